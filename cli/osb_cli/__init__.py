@@ -1,0 +1,1 @@
+"""The `osb` command, the Python client and the local runner."""

@@ -1,0 +1,3 @@
+"""What runs in Lambda: the API, the dispatcher, the worker and the sweeper."""
+
+__version__ = "1.0.0"

@@ -1,0 +1,27 @@
+"""Every size the platform bounds, in bytes unless the name says otherwise."""
+
+KIB = 1024
+MIB = 1024 * KIB
+
+REQUEST_BODY = 256 * KIB
+PARAMETERS = 64 * KIB
+PARAMETER_LEVELS = 64
+SPEC = 96 * KIB
+"""With the frozen request and the roster, this keeps a record within DynamoDB's 400 KB."""
+CONTEXT = 8 * KIB
+BINDINGS_PER_INSTANCE = 1000
+
+CATALOG = 16 * MIB
+CATALOG_PLANS = 5000
+SCHEMA = 64 * KIB
+CATALOG_METADATA = 32 * KIB
+
+BROKER_ANSWER = MIB
+ANSWER_METADATA = 8 * KIB
+OPERATION_KEY_CHARACTERS = 10_000
+MESSAGE_CHARACTERS = 1000
+SECRET = 64 * KIB
+
+REQUEST_TIMEOUT_SECONDS = 300
+WORKER_TIMEOUT_SECONDS = 360
+"""The longest request, and time to store what it brings."""

@@ -1,0 +1,168 @@
+"""What users write: the spec of each kind, policies and adoptions."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic.alias_generators import to_camel
+
+from osb_platform.model import limits
+from osb_platform.model.names import DNS_LABEL
+
+JsonObject = dict[str, Any]
+
+Name = Annotated[str, StringConstraints(pattern=DNS_LABEL)]
+Text = Annotated[str, StringConstraints(min_length=1, max_length=1024)]
+SecretName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.+=@-]{0,127}$")]
+"""Relative to the namespace's prefix. No `/` and no `:`, so neither a path nor an ARN fits."""
+Principal = Annotated[
+    str, StringConstraints(pattern=r"^arn:aws[a-z-]*:iam::[0-9]{12}:(root|(role|user)/[A-Za-z0-9_+=,.@/-]{1,512})$")
+]
+LabelKey = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_./-]{0,127}$")]
+Labels = Annotated[dict[LabelKey, Annotated[str, StringConstraints(max_length=128)]], Field(max_length=32)]
+
+DAY = 86_400
+_TEN_YEARS = 3650 * DAY
+
+
+def unset(**constraints: Any) -> Any:
+    """A field that may be left out, and is left out of the JSON while it is."""
+    return Field(default=None, exclude_if=lambda value: value is None, **constraints)
+
+
+class Input(BaseModel):
+    """Strict, so that a misspelt field or a quoted boolean is an error and not a surprise."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel, serialize_by_alias=True, extra="forbid", frozen=True, strict=True
+    )
+
+
+class Tls(Input):
+    ca_bundle: str | None = unset(min_length=1, description="PEM certificates to trust instead of the public ones")
+    client_cert_secret: SecretName | None = unset(description='A secret with PEM "certificate" and "privateKey"')
+    insecure_skip_verify: bool = False
+
+
+class CatalogRestrictions(Input):
+    allow: list[Text] | None = unset(description="offering/plan globs; unset allows all")
+    deny: list[Text] = []
+    free_only: bool = False
+
+
+class BrokerSpec(Input):
+    url: str = Field(min_length=1, max_length=2048)
+    auth_secret: SecretName | None = unset()
+    tls: Tls = Tls()
+    api_version: str = Field(default="2.17", pattern=r"^2\.[0-9]{1,3}$")
+    platform: Literal["aws", "kubernetes", "cloudfoundry"] = "aws"
+    context: JsonObject = {}
+    paused: bool = False
+    max_concurrent_requests: int | None = unset(ge=1, le=1000)
+    relist_seconds: int = Field(default=3600, ge=0, le=_TEN_YEARS)
+    catalog_restrictions: CatalogRestrictions = CatalogRestrictions()
+    namespaces: list[Name] | None = unset(description="Who sees a global broker; unset means all")
+    default_parameters: dict[Text, JsonObject] = {}
+    async_bindings: bool = True
+    max_concurrent_bindings_per_instance: int = Field(default=1, ge=1, le=limits.BINDINGS_PER_INSTANCE)
+    request_timeout_seconds: int = Field(default=60, ge=1, le=limits.REQUEST_TIMEOUT_SECONDS)
+    operation_timeout_seconds: int = Field(default=7 * DAY, ge=1, le=_TEN_YEARS)
+    fetch_timeout_seconds: int = Field(default=3600, ge=1, le=_TEN_YEARS)
+    extra_gone_statuses: list[Annotated[int, Field(ge=201, le=599)]] = []
+
+
+class ResourceSpec(Input):
+    """What the specs of instances and bindings share."""
+
+    parameters: JsonObject = {}
+    parameters_from: list[SecretName] = Field(default=[], max_length=16)
+    disabled: bool = False
+    deletion_protection: bool = False
+
+
+class InstanceSpec(ResourceSpec):
+    offering: Text
+    plan: Text | None = unset(description="Optional where the offering has one plan")
+    broker: Name | None = unset(description="Needed only where two brokers offer the same name")
+
+
+class Rename(Input):
+    source: Text = Field(alias="from")
+    to: Text
+
+
+class Add(Input):
+    key: Text
+    path: Text | None = unset(description="A JMESPath expression over the credentials")
+    value: Any = unset()
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.path is None) == (self.value is None):
+            raise ValueError("give either path or value")
+        return self
+
+
+class AddFrom(Input):
+    secret: SecretName
+
+
+class Remove(Input):
+    key: Text
+
+
+class SecretTransform(Input):
+    rename: Rename | None = unset()
+    add: Add | None = unset()
+    add_from: AddFrom | None = unset()
+    remove: Remove | None = unset()
+
+    @model_validator(mode="after")
+    def _one_step(self) -> Self:
+        if sum(step is not None for step in (self.rename, self.add, self.add_from, self.remove)) != 1:
+            raise ValueError("give exactly one of rename, add, addFrom and remove")
+        return self
+
+
+class Rotation(Input):
+    every_seconds: int | None = unset(ge=1, le=_TEN_YEARS)
+    overlap_seconds: int = Field(default=2 * DAY, ge=0, le=_TEN_YEARS)
+    retire: Literal["auto", "manual"] = "auto"
+
+
+class BindingSpec(ResourceSpec):
+    instance: Name
+    secret_transforms: list[SecretTransform] = Field(default=[], max_length=64)
+    rotation: Rotation = Rotation()
+    readers: list[Principal] = Field(default=[], max_length=20)
+
+
+class Policy(Input):
+    allowed_plans: list[Text] | None = unset(description="offering/plan globs; unset allows all")
+    max_instances: int | None = unset(ge=0, le=10**9)
+    allow_brokers: bool = False
+
+
+class AdoptedPredecessor(Input):
+    """A rotated-out binding that is still at the broker, and must be unbound in its time."""
+
+    external_id: Text
+    retire_at: AwareDatetime | None = unset(strict=False)
+
+
+class Adoption(Input):
+    """Something that exists at a broker already, to be taken over without a request that changes it."""
+
+    kind: Literal["Instance", "Binding"]
+    namespace: Name
+    name: Name
+    labels: Labels = {}
+    spec: JsonObject = Field(description="An instance's or a binding's spec")
+    external_id: Text
+    plan_id: Text | None = unset(description="Instances: the plan's id, which wins over spec.plan")
+    context: JsonObject | None = unset(description="The context it was created with")
+    organization_guid: Text | None = unset()
+    space_guid: Text | None = unset()
+    maintenance_version: Text | None = unset()
+    credentials_from: SecretName | None = unset(description="Bindings: an input secret that holds the credentials")
+    expires_at: AwareDatetime | None = unset(strict=False)
+    previous: list[AdoptedPredecessor] = Field(default=[], max_length=10)

@@ -1,0 +1,204 @@
+"""What the API answers. Readers must ignore fields they do not know: later releases add some."""
+
+from datetime import datetime
+from typing import Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from osb_platform.model.names import Kind, Phase
+from osb_platform.model.specs import BindingSpec, BrokerSpec, InstanceSpec, JsonObject, Policy
+
+T = TypeVar("T")
+
+
+class View(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, serialize_by_alias=True, validate_by_name=True, frozen=True)
+
+
+class Metadata(View):
+    name: str
+    namespace: str | None = Field(description="Null for a global broker")
+    uid: str
+    generation: int
+    labels: dict[str, str]
+    created_at: datetime
+    deleted_at: datetime | None
+
+
+class OperationView(View):
+    type: str = Field(
+        description="provision, update, deprovision, bind, rotate, unbind, mitigate, retire, adopt, restore, "
+        "verify, check or erase"
+    )
+    step: str = Field(description="prepare, send, probe, poll, fetch, recall, publish, inspect or erase")
+    started_at: datetime
+    attempts: int
+    next_attempt_at: datetime | None
+    last_http_status: int | None
+    request_id: str | None
+    blocked_by: str | None
+    expected_finish_at: datetime | None = None
+
+
+class Status(View):
+    phase: Phase
+    usable: bool
+    observed_generation: int
+    reason: str
+    message: str
+
+
+class BrokerStatus(Status):
+    offerings: int
+    plans: int
+    warnings: list[str]
+    synced_at: datetime | None
+
+
+class ResourceStatus(Status):
+    external_id: str | None
+    broker: str
+    context: JsonObject | None = Field(description="As sent when it was created")
+    drift: str | None
+    operation: OperationView | None
+    retiring: list[str] = Field(description="External ids that are no longer wanted and not yet known to be gone")
+
+
+class InstanceStatus(ResourceStatus):
+    plan: str | None = Field(description="As applied at the broker")
+    plan_id: str | None
+    service_id: str
+    organization_guid: str | None
+    space_guid: str | None
+    dashboard_url: str | None
+    metadata: JsonObject | None = Field(description="The broker's labels and attributes")
+    maintenance_version: str | None
+    upgrade_available: bool
+    bindings: int
+
+
+class Predecessor(View):
+    external_id: str
+    retire_at: datetime | None = Field(description="Null while it waits for /retire")
+
+
+class BindingStatus(ResourceStatus):
+    secret_arn: str | None
+    original_secret_arn: str | None = Field(description="The credentials before secretTransforms, where there are any")
+    endpoints: list[JsonObject]
+    expires_at: datetime | None
+    renew_before: datetime | None
+    previous: list[Predecessor]
+
+
+class Document(View):
+    """What every kind has."""
+
+    kind: Kind
+    metadata: Metadata
+    status: Status
+
+    @property
+    def settled(self) -> bool:
+        return self.status.observed_generation == self.metadata.generation and self.status.phase.is_settled
+
+
+class BrokerView(Document):
+    kind: Literal[Kind.BROKER] = Kind.BROKER
+    spec: BrokerSpec
+    status: BrokerStatus
+
+
+class InstanceView(Document):
+    kind: Literal[Kind.INSTANCE] = Kind.INSTANCE
+    spec: InstanceSpec
+    status: InstanceStatus
+
+
+class BindingView(Document):
+    kind: Literal[Kind.BINDING] = Kind.BINDING
+    spec: BindingSpec
+    status: BindingStatus
+
+
+class OfferingView(View):
+    broker: str
+    broker_namespace: str | None
+    name: str
+    id: str
+    description: str
+    tags: list[str]
+    requires: list[str]
+    bindable: bool
+    instances_retrievable: bool
+    bindings_retrievable: bool
+    metadata: JsonObject
+    removed: bool
+
+
+class Schemas(View):
+    """The JSON Schemas of a plan's parameters."""
+
+    provision: JsonObject | None
+    update: JsonObject | None
+    bind: JsonObject | None
+
+
+class PlanView(View):
+    broker: str
+    broker_namespace: str | None
+    offering: str
+    offering_id: str
+    name: str
+    id: str
+    description: str
+    free: bool
+    bindable: bool
+    plan_updateable: bool
+    binding_rotatable: bool
+    maintenance_version: str | None
+    maintenance_description: str | None
+    metadata: JsonObject = Field(description="The broker's own; `costs` and `bullets` by convention")
+    schemas: Schemas
+    removed: bool
+
+
+class EventView(View):
+    """One line of a resource's history, and the detail of an event on the bus."""
+
+    id: str
+    time: datetime
+    type: str = Field(description="A published detail type; else `Requested` (by a user) or `StatusChanged`")
+    kind: Kind
+    namespace: str | None
+    name: str
+    uid: str
+    generation: int
+    phase: Phase
+    reason: str
+    message: str
+    caller: str
+
+
+class PolicyView(Policy):
+    namespace: str | None = Field(description="Null for the default, which holds where a namespace has no policy")
+
+
+class Page(View, Generic[T]):
+    items: list[T]
+    next: str | None
+
+
+class Info(View):
+    release: str
+    format_version: int
+
+
+class Problem(View):
+    """RFC 9457."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str

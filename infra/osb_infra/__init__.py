@@ -1,0 +1,1 @@
+"""The CDK app, and the constructs that application stacks import."""
