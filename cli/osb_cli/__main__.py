@@ -1,0 +1,3 @@
+from osb_cli.main import main
+
+main()

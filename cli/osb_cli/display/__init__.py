@@ -1,0 +1,1 @@
+"""What `osb` prints. Text from brokers and users passes through `text.printable` on its way out."""

@@ -1,0 +1,160 @@
+"""The `osb` command: the list of commands, each loaded only when it runs, and errors turned into exit codes."""
+
+from collections import UserDict
+from importlib import import_module
+from typing import Annotated, Any, NamedTuple
+
+import typer
+from typer.core import TyperGroup
+
+from osb_cli.display.text import printable
+from osb_cli.errors import Failure
+from osb_platform import __version__
+
+
+class Entry(NamedTuple):
+    name: str
+    target: str
+    """`module.attribute` in osb_cli.commands: a function, or a Typer with subcommands."""
+    summary: str
+
+
+SECTIONS = {
+    "Use services": [
+        Entry("marketplace", "marketplace.marketplace", "Browse offerings, plans, costs and parameters"),
+        Entry("provision", "instances.provision", "Create an instance"),
+        Entry("update", "editing.update", "Change an instance or a binding"),
+        Entry("deprovision", "removal.deprovision", "Delete instances and their data"),
+        Entry("bind", "bindings.bind", "Create credentials for an instance"),
+        Entry("credentials", "bindings.credentials", "Print a binding's credentials"),
+        Entry("unbind", "removal.unbind", "Revoke and delete bindings"),
+    ],
+    "Look": [
+        Entry("get", "viewing.get", "List resources, or watch them"),
+        Entry("describe", "viewing.describe", "Show a resource's state, history and next step"),
+        Entry("events", "viewing.events", "Show a resource's history"),
+        Entry("wait", "viewing.wait", "Wait until resources settle"),
+    ],
+    "Maintain": [
+        Entry("upgrade", "instances.upgrade", "Move instances to their plan's new version"),
+        Entry("rotate", "bindings.rotate", "Replace a binding's credentials"),
+        Entry("retire", "bindings.retire", "Revoke the credentials a rotation replaced"),
+        Entry("disable", "removal.disable", "Delete at the broker, but keep the record"),
+        Entry("enable", "editing.enable", "Create what was disabled again"),
+        Entry("retry", "editing.retry", "Try a failed or delayed operation now"),
+        Entry("cancel-deletion", "removal.cancel_deletion", "Keep what the broker did not delete"),
+        Entry("abandon", "removal.abandon", "Forget a resource without telling its broker"),
+    ],
+    "Use manifests": [
+        Entry("apply", "manifests.apply", "Make the platform match manifests"),
+        Entry("diff", "manifests.diff", "Show what apply would change"),
+        Entry("delete", "manifests.delete", "Delete what manifests name"),
+    ],
+    "Administer": [
+        Entry("broker", "brokers.app", "Register and manage brokers"),
+        Entry("policy", "policy.app", "Limit what namespaces may do"),
+        Entry("secret", "secrets.app", "Store the secrets that specs name"),
+        Entry("adopt", "migration.adopt", "Take over something that exists at a broker"),
+        Entry("import", "migration.import_", "Move in from Service Catalog, or from an export"),
+        Entry("export", "migration.export", "Write out everything, for import"),
+    ],
+    "Run the platform": [
+        Entry("deploy", "platform.deploy", "Deploy it to an AWS account"),
+        Entry("dev", "platform.dev", "Run it on this machine"),
+        Entry("demo", "platform.demo", "Watch a whole lifecycle on this machine"),
+    ],
+}
+
+SHARED_OPTIONS = {
+    "-n, --namespace NAME": "The namespace to work in",
+    "-o, --output FORMAT": "json, yaml or name, for scripts",
+    "--endpoint-file FILE": "Use the platform that `osb dev` runs",
+    "--stack NAME": "Use this stack's platform (OsbPlatform)",
+    "--profile NAME": "The AWS profile",
+    "--region NAME": "The AWS region",
+}
+_SHARED_FLAGS = {flag for usage in SHARED_OPTIONS for flag in usage.replace(",", "").split()[:-1]}
+
+
+class _Commands(UserDict[str, Any]):
+    """Maps a name to its Entry, and imports the command when it is looked up."""
+
+    def __getitem__(self, name: str) -> Any:
+        module, attribute = self.data[name].target.split(".")
+        target = getattr(import_module(f"osb_cli.commands.{module}"), attribute)
+        holder = typer.Typer(add_completion=False, rich_markup_mode=None)
+        if isinstance(target, typer.Typer):
+            holder.add_typer(target, name=name, cls=Group, no_args_is_help=True)
+        else:
+            holder.command(name)(target)
+        return typer.main.get_group(holder).commands[name]
+
+
+class Group(TyperGroup):
+    """Lets the shared options come before the command's name too: `osb -n shop get instances`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        end = 0
+        while end < len(args) and args[end].partition("=")[0] in _SHARED_FLAGS:
+            end += 1 if "=" in args[end] else 2
+        return super().parse_args(ctx, [*args[end : end + 1], *args[:end], *args[end + 1 :]])
+
+
+class _Root(Group):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self._entries = {entry.name: entry for entries in SECTIONS.values() for entry in entries}
+        self.commands = _Commands(self._entries)
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(self._entries)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        # Completing a command's name needs only the summaries.
+        if ctx.resilient_parsing and not ctx._protected_args and cmd_name in self._entries:
+            return typer.core.TyperCommand(cmd_name, short_help=self._entries[cmd_name].summary)
+        return super().get_command(ctx, cmd_name)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        with formatter.section("Options that most commands take"):
+            formatter.write_dl(list(SHARED_OPTIONS.items()))
+        width = max(map(len, self._entries))
+        for title, entries in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(entry.name.ljust(width), entry.summary) for entry in entries])
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Failure as failure:
+            typer.echo(f"{typer.style('error:', fg='red', bold=True)} {printable(str(failure))}", err=True)
+            raise typer.Exit(1) from None
+
+
+app = typer.Typer(
+    name="osb",
+    cls=_Root,
+    no_args_is_help=True,
+    rich_markup_mode=None,  # rich would double the time that help takes
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"osb {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Provision and bind services from Open Service Brokers, on AWS."""
+
+
+def main() -> None:
+    app(prog_name="osb")
