@@ -1,0 +1,122 @@
+"""Who may do what: the IAM grants for a namespace and for the whole platform."""
+
+import re
+from enum import StrEnum
+from typing import Self
+
+from aws_cdk import Fn, Token
+from aws_cdk import aws_iam as iam
+from constructs import Construct
+
+from osb_infra.parts import secrets
+from osb_infra.parts.function import grant
+from osb_infra.parts.gateway import METHODS
+from osb_platform.model.names import DNS_LABEL
+
+NAMESPACE_TAG = "osb-namespace"
+_MANAGE_SECRETS = f"{secrets.WRITE} UpdateSecret"
+
+
+class Access(StrEnum):
+    """What a grantee may do in a namespace."""
+
+    VIEWER = "viewer"
+    """Read its resources, their events and its marketplace. No secrets."""
+    CREDENTIAL_READER = "credential-reader"
+    """Read its bindings and their credentials."""
+    EDITOR = "editor"
+    """Change its resources, manage its input secrets, and read its credentials."""
+
+
+def check_name(what: str, value: str) -> str:
+    """A name goes into IAM resources, where a `*` or a `/` in it would widen the grant."""
+    if not Token.is_unresolved(value) and not re.fullmatch(DNS_LABEL, value):
+        raise ValueError(f"{what} {value!r} must be a DNS label: up to 63 lower-case letters, digits and inner hyphens")
+    return value
+
+
+class PlatformAccess(Construct):
+    """A deployed platform, as other stacks see it. `OsbPlatform` is one too."""
+
+    api_url: str
+    """Append `/v1/...`."""
+    api_arn: str
+    secret_prefix: str
+    kms_key_arn: str | None
+
+    @classmethod
+    def from_stack_name(
+        cls, scope: Construct, id: str, stack_name: str = "OsbPlatform", *, kms_key_arn: str | None = None
+    ) -> "PlatformAccess":
+        """The platform that `cdk deploy` or `osb deploy` put in this account and region.
+
+        This imports the stack's exports, so CloudFormation will not delete the platform while this stack needs it.
+        """
+        api_url, api_arn, prefix = (Fn.import_value(f"{stack_name}:{n}") for n in ("ApiUrl", "ApiArn", "SecretPrefix"))
+        return cls.from_attributes(
+            scope, id, api_url=api_url, api_arn=api_arn, secret_prefix=prefix, kms_key_arn=kms_key_arn
+        )
+
+    @staticmethod
+    def from_attributes(
+        scope: Construct,
+        id: str,
+        *,
+        api_url: str,
+        api_arn: str,
+        secret_prefix: str = "osb",
+        kms_key_arn: str | None = None,
+    ) -> "PlatformAccess":
+        """A platform in any account or region, by the values of its stack's outputs."""
+        if not Token.is_unresolved(api_arn) and not re.fullmatch(
+            r"arn:[\w-]+:execute-api:[\w-]+:\d{12}:\w+/\w+", api_arn
+        ):
+            raise ValueError(f"api_arn {api_arn!r} is not the ApiArn output of a platform's stack")
+        return PlatformAccess(scope, id)._locate(api_url, api_arn, secret_prefix, kms_key_arn)
+
+    def _locate(self, api_url: str, api_arn: str, secret_prefix: str, kms_key_arn: str | None) -> Self:
+        self.api_url, self.api_arn, self.secret_prefix, self.kms_key_arn = api_url, api_arn, secret_prefix, kms_key_arn
+        return self
+
+    @property
+    def region(self) -> str:
+        return Fn.select(3, Fn.split(":", self.api_arn))
+
+    @property
+    def account(self) -> str:
+        return Fn.select(4, Fn.split(":", self.api_arn))
+
+    def grant_namespace(self, grantee: iam.IGrantable, namespace: str, level: Access | str) -> None:
+        """Lets `grantee` use one namespace, through the API and in Secrets Manager."""
+        if level not in tuple(Access):
+            raise ValueError(f"level {level!r} must be one of {', '.join(Access)}")
+        self._grant_namespace(grantee, check_name("namespace", namespace), Access(level))
+
+    def grant_administrator(self, grantee: iam.IGrantable) -> None:
+        """Lets `grantee` use every route and every secret of the platform."""
+        self._grant_routes(grantee, [f"{method}/v1/*" for method in METHODS])
+        self._secrets.grant(grantee, _MANAGE_SECRETS, "brokers", "namespaces/*/inputs")
+        self._secrets.grant(grantee, secrets.READ, "namespaces/*/bindings", "originals")
+
+    def _grant_namespace(self, grantee: iam.IGrantable, namespace: str, level: Access) -> None:
+        # In an IAM resource `*` crosses `/`. So the stage and the method are spelt out, the namespace ends with a
+        # slash, and the only wildcard is the last character.
+        home = f"namespaces/{namespace}"
+        match level:
+            case Access.VIEWER:
+                routes = [f"GET/v1/{home}/*"]
+            case Access.CREDENTIAL_READER:
+                routes = [f"GET/v1/{home}/bindings", f"GET/v1/{home}/bindings/*"]
+            case Access.EDITOR:
+                routes = [f"{method}/v1/{home}/*" for method in METHODS]
+                self._secrets.grant(grantee, _MANAGE_SECRETS, f"{home}/inputs")
+        self._grant_routes(grantee, ["GET/v1/info", *routes])
+        if level is not Access.VIEWER:
+            self._secrets.grant(grantee, secrets.READ, f"{home}/bindings")
+
+    def _grant_routes(self, grantee: iam.IGrantable, routes: list[str]) -> None:
+        grant(grantee, "execute-api", "Invoke", [f"{self.api_arn}/{route}" for route in routes])
+
+    @property
+    def _secrets(self) -> secrets.Secrets:
+        return secrets.Secrets(self.secret_prefix, self.kms_key_arn, self.account, self.region)

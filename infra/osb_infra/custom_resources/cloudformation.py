@@ -1,0 +1,42 @@
+"""The answer that CloudFormation waits for."""
+
+import json
+import time
+import urllib.request
+from collections.abc import Mapping
+from typing import Any
+
+NEVER_CREATED = "never-created"
+"""The physical id of a failed create. CloudFormation goes on to delete it, and that must do nothing."""
+
+_REASON_BYTES = 1500
+"""The whole answer may have 4,096, and JSON can double a text."""
+_ATTEMPTS = 4
+
+
+def succeed(event: Mapping[str, Any], physical_id: str, data: Mapping[str, str] | None = None) -> None:
+    _send(event, {"Status": "SUCCESS", "PhysicalResourceId": physical_id, "Data": data or {}})
+
+
+def fail(event: Mapping[str, Any], reason: str) -> None:
+    """The physical id stays what it was, so that a rollback goes back to the resource that still exists."""
+    # The reason holds a broker's words, and the CDK prints it to a terminal.
+    printable = "".join(character if character.isprintable() else " " for character in reason)
+    short = printable.encode()[:_REASON_BYTES].decode(errors="ignore")
+    physical_id = event.get("PhysicalResourceId", NEVER_CREATED)
+    _send(event, {"Status": "FAILED", "PhysicalResourceId": physical_id, "Reason": short})
+
+
+def _send(event: Mapping[str, Any], answer: dict[str, Any]) -> None:
+    answer |= {key: event[key] for key in ("StackId", "RequestId", "LogicalResourceId")}
+    # The address is signed for an empty content type.
+    body, headers = json.dumps(answer, ensure_ascii=False).encode(), {"Content-Type": ""}
+    request = urllib.request.Request(event["ResponseURL"], body, headers, method="PUT")
+    for attempt in range(1, _ATTEMPTS + 1):
+        try:
+            urllib.request.urlopen(request, timeout=10).close()
+            return
+        except OSError:
+            if attempt == _ATTEMPTS:
+                raise
+            time.sleep(attempt)

@@ -1,0 +1,103 @@
+"""The deployment options, checked alike for the construct, for `cdk deploy` and for `osb deploy`."""
+
+import ipaddress
+import re
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic.alias_generators import to_camel
+
+_ARN = r"arn:aws[a-z-]*:{}:[a-z0-9-]+:[0-9]{{12}}:{}"
+_SEGMENT = r"(?!(brokers|namespaces|originals)(/|$))[A-Za-z0-9_+=.@-]{1,64}"
+"""A prefix that held one of the platform's own folder names would lie inside another platform's grants."""
+
+
+class OptionError(ValueError):
+    """An option is unknown, malformed, or given without another that it needs."""
+
+
+def _is_token(value: str) -> bool:
+    return "${Token[" in value
+
+
+def _matching(pattern: str, expected: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not _is_token(value) and not re.fullmatch(pattern, value):
+            raise ValueError(f"{value!r} is not {expected}")
+        return value
+
+    return AfterValidator(check)
+
+
+def _network(value: str) -> str:
+    return value if _is_token(value) else str(ipaddress.ip_network(value))
+
+
+def _split(value: Any) -> Any:
+    """A command line can only give a list as `a,b`."""
+    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+_Listed = BeforeValidator(_split)
+_Prefix = Annotated[
+    str,
+    _matching(
+        rf"{_SEGMENT}(/{_SEGMENT}){{0,2}}",
+        "a path such as osb or team/osb, of up to three parts, none named brokers, namespaces or originals",
+    ),
+]
+_VpcId = Annotated[str, _matching(r"vpc-[0-9a-f]+", "a VPC id such as vpc-0a1b2c3d")]
+_SubnetId = Annotated[str, _matching(r"subnet-[0-9a-f]+", "a subnet id such as subnet-0a1b2c3d")]
+_GroupId = Annotated[str, _matching(r"sg-[0-9a-f]+", "a security group id such as sg-0a1b2c3d")]
+_KeyArn = Annotated[str, _matching(_ARN.format("kms", r"key/[\w-]+"), "the ARN of a KMS key (an alias will not do)")]
+_OrgId = Annotated[str, _matching(r"o-[a-z0-9]{10,32}", "an organization id such as o-a1b2c3d4e5")]
+_TopicArn = Annotated[str, _matching(_ARN.format("sns", r"[\w-]+"), "the ARN of an SNS topic")]
+_TableName = Annotated[str, _matching(r"[A-Za-z0-9_.-]{3,255}", "the name of a DynamoDB table")]
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel, serialize_by_alias=True, validate_by_name=True, extra="forbid", frozen=True
+    )
+
+    secret_prefix: _Prefix = "osb"
+    vpc_id: _VpcId | None = None
+    subnet_ids: Annotated[tuple[_SubnetId, ...], _Listed] = ()
+    security_group_ids: Annotated[tuple[_GroupId, ...], _Listed] = ()
+    allowed_cidrs: Annotated[tuple[Annotated[str, AfterValidator(_network)], ...], _Listed] = ()
+    allow_http: bool = False
+    kms_key_arn: _KeyArn | None = None
+    trusted_org_id: _OrgId | None = None
+    alarm_topic_arn: _TopicArn | None = None
+    existing_table_name: _TableName | None = None
+    paused: bool = False
+    tracing: bool = False
+
+    @model_validator(mode="after")
+    def _whole_placement(self) -> Self:
+        if bool(self.vpc_id) != bool(self.subnet_ids):
+            raise ValueError("vpcId and subnetIds go together: give both or neither")
+        if self.security_group_ids and not self.vpc_id:
+            raise ValueError("securityGroupIds needs vpcId and subnetIds")
+        return self
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """None and the empty string both mean the default."""
+        try:
+            return cls.model_validate({name: value for name, value in values.items() if value not in (None, "")})
+        except ValidationError as error:
+            faults = (
+                (f"{fault['loc'][0]}: " if fault["loc"] else "") + fault["msg"].removeprefix("Value error, ")
+                for fault in error.errors()
+            )
+            raise OptionError("; ".join(faults)) from None
+
+    @classmethod
+    def from_context(cls, lookup: Callable[[str], Any]) -> Self:
+        return cls.parse({to_camel(name): lookup(to_camel(name)) for name in cls.model_fields})
+
+    def chosen(self) -> dict[str, Any]:
+        """What differs from the defaults, under the names of the context values."""
+        return self.model_dump(mode="json", exclude_defaults=True)

@@ -1,0 +1,1 @@
+"""The pieces of `OsbPlatform`, one for each concern. None of them is public."""

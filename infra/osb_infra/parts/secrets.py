@@ -1,0 +1,28 @@
+"""Where a platform's secrets are, as IAM sees them."""
+
+from dataclasses import dataclass
+
+from aws_cdk import Aws
+from aws_cdk import aws_iam as iam
+
+from osb_infra.parts.function import grant
+
+READ = "GetSecretValue DescribeSecret"
+WRITE = f"{READ} CreateSecret PutSecretValue DeleteSecret RestoreSecret TagResource"
+
+
+@dataclass(frozen=True)
+class Secrets:
+    prefix: str
+    key_arn: str | None
+    account: str = Aws.ACCOUNT_ID
+    region: str = Aws.REGION
+
+    def grant(self, grantee: iam.IGrantable, actions: str, *folders: str) -> None:
+        """`actions` on every secret under the folders, with the use of the customer key that they take."""
+        root = f"arn:{Aws.PARTITION}:secretsmanager:{self.region}:{self.account}:secret:{self.prefix}"
+        grant(grantee, "secretsmanager", actions, [f"{root}/{folder}/*" for folder in folders])
+        if self.key_arn:
+            key_actions = "Decrypt GenerateDataKey" if "PutSecretValue" in actions else "Decrypt"
+            via = {"kms:ViaService": "secretsmanager.*.amazonaws.com"}
+            grant(grantee, "kms", key_actions, [self.key_arn], StringLike=via)

@@ -1,0 +1,233 @@
+"""Service instances and bindings as resources of an application's own stack."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from aws_cdk import CustomResource, Duration, RemovalPolicy, Stack, Token
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_kms as kms
+from aws_cdk import aws_secretsmanager as secretsmanager
+from constructs import Construct
+from pydantic import TypeAdapter, ValidationError
+
+from osb_infra.access import PlatformAccess, check_name
+from osb_infra.parts.function import Function, custom_resource_code, grant
+from osb_platform.model.specs import BindingSpec, InstanceSpec, Labels
+
+_LONGEST_WAIT_SECONDS = 55 * 60
+"""CloudFormation gives a custom resource an hour. The rest of it is for cleaning up and answering."""
+_NAME_PREFIX_LENGTH = 54
+
+
+class _Provider(Function):
+    """One for each stack."""
+
+    @classmethod
+    def of(cls, scope: Construct) -> "_Provider":
+        stack = Stack.of(scope)
+        found = stack.node.try_find_child("OsbProvider")
+        return found if isinstance(found, cls) else cls(stack, "OsbProvider")
+
+    def __init__(self, scope: Construct, name: str) -> None:
+        super().__init__(
+            scope,
+            name,
+            code=custom_resource_code(),
+            handler="custom_resources.service.handler",
+            description="Manages this stack's service instances and bindings",
+            timeout_seconds=900,
+            memory_mb=256,
+        )
+
+    def policy_for(self, platform: PlatformAccess, namespace: str) -> iam.Policy:
+        """A resource of its own for each namespace, so that it stays until what it must delete there is gone."""
+        name = f"Policy-{namespace}-{platform.node.addr[-8:]}"
+        if isinstance(found := self.node.try_find_child(name), iam.Policy):
+            return found
+        policy = iam.Policy(self, name, roles=[self.role])
+        routes = [
+            f"{platform.api_arn}/{method}/v1/namespaces/{namespace}/{collection}/*"
+            for method in ("GET", "PUT", "DELETE")
+            for collection in ("instances", "bindings")
+        ]
+        grant(policy, "execute-api", "Invoke", routes)
+        grant(policy, "lambda", "InvokeFunction", [self.function.function_arn])
+        return policy
+
+
+def _declare(
+    scope: Construct,
+    kind: str,
+    *,
+    platform: PlatformAccess,
+    namespace: str,
+    name: str | None,
+    spec: Mapping[str, Any],
+    labels: Mapping[str, str] | None,
+    removal_policy: RemovalPolicy,
+    timeout: Duration | None,
+    wait: bool = True,
+) -> CustomResource:
+    if Token.is_unresolved(namespace):
+        raise ValueError(f"{scope.node.path}: the namespace must be known when the stack is synthesized")
+    check_name("namespace", namespace)
+    seconds = int(timeout.to_seconds()) if timeout else _LONGEST_WAIT_SECONDS
+    if not 1 <= seconds <= _LONGEST_WAIT_SECONDS:
+        raise ValueError(f"{scope.node.path}: timeout must be 55 minutes at most; docs/constructs.md has a way round")
+    spec = {field: value for field, value in spec.items() if value is not None}
+    _validate(scope, InstanceSpec if kind == "instance" else BindingSpec, spec)
+    _validate(scope, Labels, dict(labels or {}))
+
+    stack, provider = Stack.of(scope), _Provider.of(scope)
+    prefix = re.sub(r"[^a-z0-9]+", "-", scope.node.id.lower())[:_NAME_PREFIX_LENGTH].strip("-") or kind
+    resource = CustomResource(
+        scope,
+        # A move to another namespace is then a delete and a create, each under the policy that allows it.
+        f"In-{namespace}",
+        resource_type=f"Custom::OsbService{kind.title()}",
+        service_token=provider.function.function_arn,
+        removal_policy=removal_policy,
+        properties={
+            "ApiUrl": platform.api_url,
+            "Region": platform.region,
+            "Kind": kind,
+            "Namespace": namespace,
+            **({"NamePrefix": prefix} if name is None else {"Name": check_name("name", name)}),
+            # As JSON text, since CloudFormation turns every number and boolean in a property into a string.
+            "Spec": stack.to_json_string(spec),
+            "Labels": stack.to_json_string(dict(labels or {})),
+            "Wait": "true" if wait else "false",
+            "TimeoutSeconds": str(seconds),
+        },
+    )
+    resource.node.add_dependency(provider.policy_for(platform, namespace), platform)
+    return resource
+
+
+def _validate(scope: Construct, model: Any, value: Mapping[str, Any]) -> None:
+    """Finds at synthesis what the API would refuse at deployment. A value that is not yet known passes."""
+    try:
+        TypeAdapter(model).validate_python(value)
+    except ValidationError as error:
+        faults = [
+            f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+            for fault in error.errors()
+            if not (isinstance(fault["input"], str | float) and Token.is_unresolved(fault["input"]))
+        ]
+        if faults:
+            raise ValueError(f"{scope.node.path}: {'; '.join(faults)}") from None
+
+
+class ExistingInstance(Construct):
+    """An instance that can be bound to."""
+
+    def __init__(self, scope: Construct, id: str, platform: PlatformAccess, namespace: str) -> None:
+        super().__init__(scope, id)
+        self.platform, self.namespace = platform, namespace
+
+    name: str
+
+
+class ServiceInstance(ExistingInstance):
+    """An instance of a broker's offering. By default it stays, with its data, when it leaves the stack."""
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        platform: PlatformAccess,
+        namespace: str,
+        offering: str,
+        plan: str | None = None,
+        broker: str | None = None,
+        name: str | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        parameters_from: Sequence[str] = (),
+        labels: Mapping[str, str] | None = None,
+        removal_policy: RemovalPolicy = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
+        timeout: Duration | None = None,
+        wait: bool = True,
+    ) -> None:
+        super().__init__(scope, id, platform, namespace)
+        spec = {"offering": offering, "plan": plan, "broker": broker, **_parameters(parameters, parameters_from)}
+        resource = _declare(
+            self,
+            "instance",
+            platform=platform,
+            namespace=namespace,
+            name=name,
+            spec=spec,
+            labels=labels,
+            removal_policy=removal_policy,
+            timeout=timeout,
+            wait=wait,
+        )
+        self.name = resource.get_att_string("Name")
+
+    @staticmethod
+    def from_name(
+        scope: Construct, id: str, *, platform: PlatformAccess, namespace: str, name: str
+    ) -> ExistingInstance:
+        """An instance that was made elsewhere. This stack binds to it, and never changes it."""
+        instance = ExistingInstance(scope, id, platform, namespace)
+        instance.name = check_name("name", name)
+        return instance
+
+
+class ServiceBinding(Construct):
+    """Credentials for an instance, in `secret`. They are revoked when the binding leaves the stack."""
+
+    name: str
+    secret: secretsmanager.ISecret
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        instance: ExistingInstance,
+        name: str | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        parameters_from: Sequence[str] = (),
+        secret_transforms: Sequence[Mapping[str, Any]] = (),
+        rotation: Mapping[str, Any] | None = None,
+        readers: Sequence[str] = (),
+        labels: Mapping[str, str] | None = None,
+        removal_policy: RemovalPolicy = RemovalPolicy.DESTROY,
+        timeout: Duration | None = None,
+    ) -> None:
+        super().__init__(scope, id)
+        spec = {
+            "instance": instance.name,
+            **_parameters(parameters, parameters_from),
+            "secretTransforms": [dict(step) for step in secret_transforms],
+            "rotation": dict(rotation or {}),
+            "readers": list(readers),
+        }
+        resource = _declare(
+            self,
+            "binding",
+            platform=instance.platform,
+            namespace=instance.namespace,
+            name=name,
+            spec=spec,
+            labels=labels,
+            removal_policy=removal_policy,
+            timeout=timeout,
+        )
+        self.name = resource.get_att_string("Name")
+        key_arn = instance.platform.kms_key_arn
+        self.secret = secretsmanager.Secret.from_secret_attributes(
+            self,
+            "Secret",
+            secret_complete_arn=resource.get_att_string("SecretArn"),
+            encryption_key=kms.Key.from_key_arn(self, "Key", key_arn) if key_arn else None,
+        )
+
+
+def _parameters(parameters: Mapping[str, Any] | None, parameters_from: Sequence[str]) -> dict[str, Any]:
+    # A lone string is a sequence too. Left as it is, it gets an error in place of a secret for each letter.
+    secrets = parameters_from if isinstance(parameters_from, str) else list(parameters_from)
+    return {"parameters": dict(parameters or {}), "parametersFrom": secrets}
