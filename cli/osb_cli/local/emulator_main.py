@@ -1,0 +1,73 @@
+"""The emulator's process: ministack, with three corrections that its settings do not offer.
+
+They reach into ministack's private names, which is why its release is pinned exactly.
+"""
+
+import os
+import signal
+import sys
+import threading
+import time
+from typing import Any
+
+from ministack import app
+from ministack.core import lambda_runtime
+from ministack.services import lambda_svc
+
+from osb_cli.local.gate import Gate
+
+_DRAIN_SECONDS = 5
+# An invocation is a process of about 80 MB, so `most` is what bounds the memory.
+_GATES = {
+    "osb_platform.handlers.api.handler": Gate(busy=3, most=4, patience=3),
+    "osb_platform.handlers.worker.handler": Gate(busy=3, most=16, patience=2),
+    "osb_platform.handlers.dispatcher.handler": Gate(busy=1, most=1, patience=3),
+    "osb_platform.handlers.sweeper.handler": Gate(busy=1, most=2, patience=3),
+}
+
+
+def _queue_invocations() -> None:
+    """ministack starts a process for each concurrent invocation, and under a limit it drops what Lambda would queue."""
+    invoke = lambda_svc._execute_function_dispatch
+
+    def in_turn(function: Any, config: dict[str, Any], event: Any, request_id: str, started: float) -> Any:
+        gate = _GATES.get(config.get("Handler", ""))
+        if gate is None:
+            return invoke(function, config, event, request_id, started)
+        with gate.turn():
+            return invoke(function, config, event, request_id, time.time())
+
+    lambda_svc._execute_function_dispatch = in_turn
+
+
+def _forget_stream_positions() -> None:
+    """ministack saves a reader's place in a stream but not the stream, so after a restart it would skip new records."""
+    lambda_svc._restore_esm_positions = lambda *_: None
+
+
+def _stop_with_parent() -> None:
+    """Standard input closes when `osb dev` ends, even by SIGKILL. ministack saves its state on SIGTERM."""
+    while os.read(sys.stdin.fileno(), 1):
+        pass
+    # A worker that is cut off in mid-request leaves its lease behind, and the resource waits minutes for that to end.
+    for gate in _GATES.values():
+        gate.close()
+    deadline = time.monotonic() + _DRAIN_SECONDS
+    for gate in _GATES.values():
+        gate.drain(deadline - time.monotonic())
+    lambda_runtime.reset()
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def main() -> None:
+    _queue_invocations()
+    _forget_stream_positions()
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    try:
+        app.main()
+    finally:
+        lambda_runtime.reset()
+
+
+if __name__ == "__main__":
+    main()

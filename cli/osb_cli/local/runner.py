@@ -1,0 +1,172 @@
+"""A platform on this machine, from the start of its emulator to its end."""
+
+import fcntl
+import json
+import shlex
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain
+from pathlib import Path
+from typing import NoReturn
+
+from botocore.exceptions import BotoCoreError, ClientError
+
+from osb_cli.client import Client
+from osb_cli.deployment import toolchain
+from osb_cli.endpoint import Endpoint
+from osb_cli.errors import Failure
+from osb_cli.local import emulator
+from osb_cli.local.processes import Child
+from osb_cli.local.stack import LocalStack
+
+Say = Callable[[str], None]
+
+_SWEEP_SECONDS = 3
+"""On AWS the sweep runs each minute. At a desk, a timer that is a minute late looks like a fault."""
+_KEPT_SWEEP_LOGS_SECONDS = 3600
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class Stopped(BaseException):
+    """A signal asked for the end. Not an Exception, so that no library's retry loop swallows it."""
+
+
+@contextmanager
+def stopping_on_signals() -> Iterator[None]:
+    def stop(*_: object) -> None:
+        for number in _STOP_SIGNALS:  # A second Ctrl-C must not cut short the saving of the state.
+            signal.signal(number, signal.SIG_IGN)
+        raise Stopped
+
+    earlier = {number: signal.signal(number, stop) for number in _STOP_SIGNALS}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
+class LocalPlatform:
+    def __init__(self, directory: Path, process: Child, stack: LocalStack, say: Say) -> None:
+        self.directory = directory
+        self.endpoint_file = directory / "endpoint.json"
+        self.endpoint = stack.endpoint()
+        self._process, self._stack, self._say = process, stack, say
+
+    def publish(self) -> None:
+        """Others take the endpoint file to mean that the platform is serving, so it appears last, and whole."""
+        address = self.endpoint.emulator
+        assert address is not None
+        settings = emulator.aws_settings(address) | {"OSB_ENDPOINT_FILE": str(self.endpoint_file)}
+        exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in settings.items())
+        (self.directory / "env.sh").write_text(f"unset AWS_PROFILE AWS_DEFAULT_PROFILE AWS_SESSION_TOKEN\n{exports}")
+        fields = {
+            "apiUrl": self.endpoint.api_url,
+            "awsEndpointUrl": address.url,
+            "region": self.endpoint.region,
+            "accessKeyId": address.access_key_id,
+            "secretAccessKey": address.secret_access_key,
+            "secretPrefix": self.endpoint.secret_prefix,
+        }
+        staged = self.endpoint_file.with_suffix(".tmp")
+        staged.write_text(json.dumps(fields, indent=2) + "\n")
+        staged.replace(self.endpoint_file)
+
+    def serve(self, *, watch: bool) -> NoReturn:
+        deployed = self._stack.fingerprint()
+        while self._process.process.poll() is None:
+            time.sleep(1)
+            # A file may go between the listing and the reading, as when an editor saves it.
+            with suppress(FileNotFoundError):
+                if watch and (current := self._stack.fingerprint()) != deployed:
+                    deployed = current
+                    self._redeploy()
+        raise self._process.failure("the emulator stopped")
+
+    def _redeploy(self) -> None:
+        self._say("The code has changed: deploying it.")
+        try:
+            self._stack.deploy()
+        except Failure as failure:
+            self._say(f"{failure}\nThe earlier code is still serving.")
+        else:
+            self._say("Deployed.")
+
+
+@contextmanager
+def local_platform(directory: Path, port: int, say: Say) -> Iterator[LocalPlatform]:
+    toolchain.require_node()
+    directory = directory.resolve()
+    with ExitStack() as cleanup:
+        cleanup.enter_context(_exclusive(directory))
+        port = emulator.claim_port(port)
+        say(f"Starting the emulator on {emulator.HOST}:{port}.")
+        process = cleanup.enter_context(emulator.running(directory, port))
+        stack = LocalStack(directory, emulator.address(port))
+        if not stack.is_current():
+            again = "The code or the port has changed: deploying again."
+            say(again if stack.outputs() else "Deploying the stack with the CDK. The first time takes about a minute.")
+            stack.deploy()
+        platform = LocalPlatform(directory, process, stack, say)
+        cleanup.callback(platform.endpoint_file.unlink, missing_ok=True)
+        cleanup.enter_context(_sweeping(platform.endpoint, stack.functions()["sweeper"]))
+        try:
+            _resume(platform.endpoint, stack.outputs()["EventBusName"])
+        except Failure as failure:
+            raise process.failure(f"the stack is deployed, but its API does not answer ({failure})") from None
+        yield platform
+
+
+@contextmanager
+def _exclusive(directory: Path) -> Iterator[None]:
+    try:
+        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (directory / "logs").mkdir(exist_ok=True)
+        lock = (directory / "lock").open("w")
+    except OSError as error:
+        raise Failure(f"cannot keep the platform's state in {directory}: {error.strerror}") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Failure(f"another `osb dev` is using {directory}; stop it, or choose another --dir") from None
+        (directory / "endpoint.json").unlink(missing_ok=True)
+        yield
+
+
+def _resume(endpoint: Endpoint, bus: str) -> None:
+    """A restart ends the emulator's executions without a word. The sweep would find their work, but minutes later."""
+    events = endpoint.aws("events")
+    with Client(endpoint) as client:
+        for resource in chain(client.brokers(), client.instances(), client.bindings()):
+            if not resource.settled or getattr(resource.status, "operation", None):
+                key = {"kind": resource.kind, "namespace": resource.metadata.namespace, "name": resource.metadata.name}
+                entry = {"Source": "osb.dev", "DetailType": "ReconcileRequested", "Detail": json.dumps(key)}
+                events.put_events(Entries=[{"EventBusName": bus, **entry}])
+
+
+@contextmanager
+def _sweeping(endpoint: Endpoint, sweeper: str) -> Iterator[None]:
+    functions, logs, done = endpoint.aws("lambda"), endpoint.aws("logs"), threading.Event()
+    group = functions.get_function_configuration(FunctionName=sweeper)["LoggingConfig"]["LogGroup"]
+
+    def sweep() -> None:
+        cleared = time.monotonic()
+        while not done.is_set():
+            with suppress(BotoCoreError, ClientError):  # The next sweep does as well, and `serve` notices an exit.
+                functions.invoke(FunctionName=sweeper, Payload=b"{}")
+                # The emulator keeps logs in memory for ever, and these are all that an idle platform writes.
+                if time.monotonic() - cleared > _KEPT_SWEEP_LOGS_SECONDS:
+                    cleared = time.monotonic()
+                    logs.delete_log_group(logGroupName=group)
+                    logs.create_log_group(logGroupName=group)
+            done.wait(_SWEEP_SECONDS)
+
+    threading.Thread(target=sweep, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
