@@ -1,0 +1,55 @@
+# Each target does its own set-up. The machine needs Python 3.11 or later, Node 20 or later, and make.
+
+PYTHON ?= python3
+BIN := .venv/bin
+PYTHON_READY := .venv/.installed
+NODE_READY := node_modules/.installed
+
+.PHONY: demo dev install test lint test-slow simulate bench pins clean
+
+demo: $(PYTHON_READY)
+	$(BIN)/osb demo
+
+dev: $(PYTHON_READY)
+	$(BIN)/osb dev --sample-broker
+
+install: $(PYTHON_READY) $(NODE_READY)
+
+test: lint
+	$(BIN)/pytest --cov=osb_platform.lifecycle --cov-fail-under=100
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-slow: install
+	$(BIN)/pytest -m slow
+
+simulate: $(PYTHON_READY)
+	$(BIN)/python -m tests.simulation --histories 100000
+
+bench: $(PYTHON_READY)
+	$(BIN)/python -m benchmarks
+
+# Keeps every pin that still fits. To move them too: make pins PINS=--upgrade
+pins: $(PYTHON_READY)
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip compile $(RESOLVE) pyproject.toml --extra dev --output-file requirements.txt
+	$(BIN)/uv pip compile $(RESOLVE) infra/osb_infra/lambda-requirements.in --constraint requirements.txt \
+		--output-file infra/osb_infra/lambda-requirements.txt
+RESOLVE = --quiet --universal --python-version 3.11 --no-header --no-annotate $(PINS)
+
+clean:
+	rm -rf .venv node_modules cdk.out dist .coverage .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
+
+$(PYTHON_READY): pyproject.toml requirements.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("This needs Python 3.11 or later: make PYTHON=python3.13")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --requirement requirements.txt --editable .
+	touch $@
+
+$(NODE_READY): package.json
+	npm install --no-audit --no-fund --no-package-lock --ignore-scripts
+	touch $@
