@@ -128,6 +128,12 @@ class Client:
     def get_secret(self, namespace: str | None, name: str) -> dict[str, Any]:
         return self._secrets.read(self._input_id(namespace, name))
 
+    def get_secret_by_arn(self, arn: str) -> dict[str, Any]:
+        return self._secrets.read(arn)
+
+    def delete_secret(self, namespace: str | None, name: str) -> None:
+        self._secrets.delete(self._input_id(namespace, name))
+
     def _input_id(self, namespace: str | None, name: str) -> str:
         try:
             TypeAdapter(SecretName).validate_python(name)

@@ -14,6 +14,10 @@ class Unreachable(Failure):
     """The API gave no answer, even after retries."""
 
 
+class MissingSecret(Failure):
+    """Secrets Manager has no such secret."""
+
+
 class ApiError(Failure):
     """The API answered with a problem document, or the gateway in front of it with an error."""
 

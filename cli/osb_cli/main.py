@@ -1,11 +1,13 @@
 """The `osb` command: the list of commands, each loaded only when it runs, and errors turned into exit codes."""
 
+import io
+import sys
 from collections import UserDict
 from importlib import import_module
 from typing import Annotated, Any, NamedTuple
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from osb_cli.display.text import printable
 from osb_cli.errors import Failure
@@ -84,13 +86,28 @@ class _Commands(UserDict[str, Any]):
         target = getattr(import_module(f"osb_cli.commands.{module}"), attribute)
         holder = typer.Typer(add_completion=False, rich_markup_mode=None)
         if isinstance(target, typer.Typer):
-            holder.add_typer(target, name=name, cls=Group, no_args_is_help=True)
+            for subcommand in target.registered_commands:
+                subcommand.cls = _Command
+            holder.add_typer(target, name=name, cls=_Group, no_args_is_help=True)
         else:
-            holder.command(name)(target)
+            holder.command(name, cls=_Command)(target)
         return typer.main.get_group(holder).commands[name]
 
 
-class Group(TyperGroup):
+class _Command(TyperCommand):
+    """Help in which arguments read as they are typed, without typer's braces and Python types."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        arguments = [one for one in self.get_params(ctx) if one.param_type_name == "argument"]
+        return ["[OPTIONS]", *(str(one.metavar) if one.required else f"[{one.metavar}]" for one in arguments)]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        records = [one.get_help_record(ctx) for one in self.get_params(ctx) if one.param_type_name == "option"]
+        with formatter.section("Options"):
+            formatter.write_dl(list(filter(None, records)))
+
+
+class _Group(TyperGroup):
     """Lets the shared options come before the command's name too: `osb -n shop get instances`."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -100,7 +117,7 @@ class Group(TyperGroup):
         return super().parse_args(ctx, [*args[end : end + 1], *args[:end], *args[end + 1 :]])
 
 
-class _Root(Group):
+class _Root(_Group):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self._entries = {entry.name: entry for entries in SECTIONS.values() for entry in entries}
@@ -112,7 +129,7 @@ class _Root(Group):
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         # Completing a command's name needs only the summaries.
         if ctx.resilient_parsing and not ctx._protected_args and cmd_name in self._entries:
-            return typer.core.TyperCommand(cmd_name, short_help=self._entries[cmd_name].summary)
+            return TyperCommand(cmd_name, short_help=self._entries[cmd_name].summary)
         return super().get_command(ctx, cmd_name)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
@@ -157,4 +174,8 @@ def _root(
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # JSON and YAML are UTF-8 whatever the locale; a terminal gets escapes for what it cannot show.
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     app(prog_name="osb")

@@ -82,11 +82,13 @@ class Resource(Generic[V]):
         *,
         labels: Mapping[str, str] | None = None,
         if_unchanged: Document | None = None,
+        if_absent: bool = False,
         confirm: bool = False,
         dry_run: bool = False,
     ) -> V:
         """Create the resource, or replace its spec and labels."""
-        body = {"metadata": {"labels": dict(labels or {}), **_precondition(if_unchanged)}, "spec": as_json(spec)}
+        precondition = {"generation": 0} if if_absent else _precondition(if_unchanged)
+        body = {"metadata": {"labels": dict(labels or {}), **precondition}, "spec": as_json(spec)}
         return self._call("PUT", query={"confirm": confirm or None, "dryRun": dry_run or None}, body=body)
 
     def patch(

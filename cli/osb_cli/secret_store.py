@@ -3,10 +3,11 @@
 import json
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from osb_cli.endpoint import Endpoint, aws_errors
-from osb_cli.errors import Failure
+from osb_cli.errors import Failure, MissingSecret
 
 if TYPE_CHECKING:
     from mypy_boto3_secretsmanager import SecretsManagerClient
@@ -25,7 +26,11 @@ class SecretStore:
 
     def read(self, secret_id: str) -> dict[str, Any]:
         with aws_errors(f"cannot read the secret {secret_id}"):
-            text = self._aws().get_secret_value(SecretId=secret_id).get("SecretString", "")
+            aws = self._aws()
+            try:
+                text = aws.get_secret_value(SecretId=secret_id).get("SecretString", "")
+            except aws.exceptions.ResourceNotFoundException:
+                raise MissingSecret(f"there is no secret {secret_id}") from None
         try:
             value = json.loads(text)
         except ValueError:
@@ -45,6 +50,13 @@ class SecretStore:
                     aws.put_secret_value(SecretId=secret_id, SecretString=text)
                 elif self.read(secret_id) != value:
                     raise Failure(f"the secret {secret_id} exists already, with another value") from None
+
+    def delete(self, secret_id: str) -> None:
+        """At once: a secret that awaits deletion would keep its name from being used again."""
+        with aws_errors(f"cannot delete the secret {secret_id}"):
+            aws = self._aws()
+            with suppress(aws.exceptions.ResourceNotFoundException):
+                aws.delete_secret(SecretId=secret_id, ForceDeleteWithoutRecovery=True)
 
     def _aws(self) -> "SecretsManagerClient":
         # botocore's clients may be shared between threads, but making them is not safe there.

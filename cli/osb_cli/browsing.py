@@ -1,0 +1,86 @@
+"""Finding things in the marketplace."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from osb_cli.display import marketplace as display
+from osb_cli.display.describe import show_advice
+from osb_cli.display.marketplace import Listing
+from osb_cli.display.text import near_matches
+from osb_cli.errors import Failure
+from osb_cli.session import DEFAULT_NAMESPACE, Session
+from osb_platform.model.views import OfferingView, PlanView
+
+
+def browse(session: Session, words: Sequence[str], broker: str | None, free: bool, removed: bool) -> None:
+    """An offering's exact name shows it in full. Other words search, and a lone match is shown in full too."""
+    screen = session.screen
+    everything = _listing(session, broker, free, removed)
+    named = [entry for entry in everything if entry[0].name == " ".join(words)]
+    found = named or [entry for entry in everything if _matches(*entry, words)]
+    if not screen.for_people:
+        screen.data([one.model_dump(mode="json") | {"plans": _dumped(plans)} for one, plans in found])
+    if words and not found:
+        hint = near_matches(" ".join(words), (offering.name for offering, _ in everything))
+        raise Failure(f"nothing in the marketplace matches {' '.join(words)}{hint}")
+    if not screen.for_people:
+        return
+    if not found:
+        screen.note(f"Nothing is on offer in the namespace {session.namespace}. `osb broker add` registers a broker.")
+    elif named or (words and len(found) == 1):
+        _show_in_full(session, found)
+    else:
+        display.show_offerings(screen, found)
+        if screen.out.is_terminal:
+            screen.note()
+            screen.note("`osb marketplace OFFERING` shows plans, costs and parameters.")
+
+
+def list_entries(session: Session, as_plans: bool, offerings: Sequence[str], broker: str | None) -> None:
+    listing = _listing(session, broker, free=False, removed=False)
+    known = {offering.name for offering, _ in listing}
+    for name in offerings:
+        if name not in known:
+            raise Failure(f"there is no offering {name}{near_matches(name, known)}")
+    listing = [entry for entry in listing if not offerings or entry[0].name in offerings]
+    plans = [plan for _, its_plans in listing for plan in its_plans]
+    if not session.screen.for_people:
+        session.screen.data(plans if as_plans else [offering for offering, _ in listing])
+    elif as_plans:
+        display.show_plans(session.screen, plans)
+    else:
+        display.show_offerings(session.screen, listing)
+
+
+def _listing(session: Session, broker: str | None, free: bool, removed: bool) -> Listing:
+    plans: dict[tuple[str | None, str, str], list[PlanView]] = defaultdict(list)
+    for plan in session.client.plans(session.namespace, broker=broker):
+        if (removed or not plan.removed) and (plan.free or not free):
+            plans[plan.broker_namespace, plan.broker, plan.offering_id].append(plan)
+    offerings = sorted(session.client.offerings(session.namespace, broker=broker), key=lambda one: one.name.lower())
+    listing = [
+        (one, plans[one.broker_namespace, one.broker, one.id]) for one in offerings if removed or not one.removed
+    ]
+    return [(offering, its_plans) for offering, its_plans in listing if its_plans]
+
+
+def _matches(offering: OfferingView, plans: Sequence[PlanView], words: Sequence[str]) -> bool:
+    texts = [offering.name, offering.description, *offering.tags, str(offering.metadata.get("displayName", ""))]
+    texts += [text for plan in plans for text in (plan.name, plan.description)]
+    haystack = "\n".join(texts).casefold()
+    return all(word.casefold() in haystack for word in words)
+
+
+def _show_in_full(session: Session, found: Listing) -> None:
+    scope = "" if session.namespace == DEFAULT_NAMESPACE else f" -n {session.namespace}"
+    for index, (offering, plans) in enumerate(found):
+        if index:
+            session.screen.line()
+        display.show_offering(session.screen, offering, plans)
+        if offered := [plan for plan in plans if not plan.removed]:
+            example = display.provision_example(offering, offered[0], ambiguous=len(found) > 1)
+            show_advice(session.screen, [(example + scope, "")])
+
+
+def _dumped(plans: Sequence[PlanView]) -> list[dict[str, object]]:
+    return [plan.model_dump(mode="json") for plan in plans]

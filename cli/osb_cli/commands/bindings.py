@@ -1,0 +1,110 @@
+"""`bind`, `credentials`, `rotate` and `retire`."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+import typer
+
+from osb_cli import lookup
+from osb_cli.changing import create
+from osb_cli.commands import completion
+from osb_cli.commands.options import NewName, Yes, command, names_argument
+from osb_cli.commands.spec_options import BindingOptions, ResourceOptions
+from osb_cli.display.formats import as_text, flatten, to_env
+from osb_cli.display.rows import key_of
+from osb_cli.display.text import near_matches
+from osb_cli.errors import Failure
+from osb_cli.following import Waiting, duration_option, follow
+from osb_cli.session import Session
+from osb_platform.model.names import Kind
+from osb_platform.model.reasons import Reason
+
+BindingNames = Annotated[list[str], names_argument("NAME...", Kind.BINDING)]
+ItsInstance = typer.Option(metavar="NAME", help="The instance.", autocompletion=completion.names(Kind.INSTANCE))
+
+
+@dataclass
+class CredentialsSession(Session):
+    FORMATS: ClassVar[tuple[str, ...]] = ("json", "yaml", "env")
+
+    output: Annotated[str, typer.Option("--output", "-o", metavar="FORMAT", help="json, yaml or env.")] = "json"
+
+
+@command
+def bind(
+    name: NewName,
+    instance: Annotated[str, ItsInstance],
+    options: ResourceOptions,
+    binding_options: BindingOptions,
+    waiting: Waiting,
+    session: Session,
+) -> None:
+    """Create credentials for an instance, kept in Secrets Manager.
+
+    \b
+    osb bind orders-app --instance orders-db --transform rename:uri=DATABASE_URL
+    """
+    binding = session.client.binding(session.namespace, name)
+    target = lookup.find(session, instance, [Kind.INSTANCE])
+    plan = lookup.plan_of(session.client, target) if options.has_parameters else None
+    spec = {"instance": instance} | binding_options.spec()
+    spec |= options.spec(session.screen, lookup.parameter_schema(plan, Kind.BINDING))
+    follow(session, waiting, [create(binding, spec, options.labels)])
+
+
+@command
+def credentials(
+    words: Annotated[list[str], names_argument("NAME", Kind.BINDING)],
+    session: CredentialsSession,
+    key: Annotated[
+        str | None, typer.Option("--key", metavar="KEY", help="Print only this value, bare. Dots nest.")
+    ] = None,
+    prefix: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="With -o env: what names start with; else the binding's name.")
+    ] = None,
+    original: Annotated[bool, typer.Option("--original", help="As the broker gave them, before transforms.")] = False,
+) -> None:
+    """Print a binding's credentials, read from Secrets Manager with your own rights.
+
+    \b
+    psql "$(osb credentials orders-app --key uri)"
+    eval "$(osb credentials orders-app -o env)"
+    """
+    if (prefix is not None) > (session.output == "env") or (key is not None and session.output != "json"):
+        raise typer.BadParameter("--prefix goes with -o env, and --key with no -o")
+    name = lookup.find_one(session, words, [Kind.BINDING]).metadata.name
+    values = session.client.binding(session.namespace, name).credentials(original=original)
+    if key is not None:
+        known = {".".join(path): value for path, value in flatten(values)} | values
+        if key not in known:
+            raise Failure(f"the credentials have no key {key}{near_matches(key, known) or ': ' + ', '.join(values)}")
+        session.screen.raw(as_text(known[key]))
+    elif session.output == "env":
+        # The broker chose the keys: with no prefix, a `path` or an `ld_preload` would take over the shell.
+        session.screen.raw(to_env(values, f"{name}_" if prefix is None else prefix))
+    else:
+        session.screen.data(values)
+
+
+@command
+def rotate(
+    words: BindingNames,
+    waiting: Waiting,
+    session: Session,
+    overlap: Annotated[int | None, duration_option("How long the old ones stay valid; 0 if they leaked.")] = None,
+) -> None:
+    """Replace a binding's credentials, in the same secret. The old ones stay valid for the overlap."""
+    keys = [key_of(binding) for binding in lookup.find_all(session, words, [Kind.BINDING])]
+    accepted = [session.client.binding(key.namespace, key.name).rotate(overlap_seconds=overlap) for key in keys]
+    follow(session, waiting, accepted, failing=[Reason.ROTATION_FAILED])
+
+
+@command
+def retire(words: BindingNames, waiting: Waiting, session: Session, yes: Yes = False) -> None:
+    """Revoke now the credentials that a rotation replaced."""
+    bindings = lookup.find_all(session, words, [Kind.BINDING])
+    if idle := [binding for binding in bindings if not binding.status.previous]:
+        raise Failure(f"{key_of(idle[0])} has no old credentials to retire")
+    keys = [key_of(binding) for binding in bindings]
+    session.screen.confirm("This revokes the old credentials; whatever still uses them stops working:", keys, yes)
+    follow(session, waiting, [session.client.binding(key.namespace, key.name).retire() for key in keys])

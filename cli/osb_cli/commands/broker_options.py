@@ -1,0 +1,144 @@
+"""The options that write a broker's spec and its secrets."""
+
+import sys
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import typer
+
+from osb_cli.commands.options import Labels, pairs, without_none
+from osb_cli.errors import Failure
+from osb_cli.following import duration_option
+from osb_cli.inputs import files
+from osb_cli.inputs.parameters import read_parameters
+from osb_cli.inputs.scalars import Schema
+
+
+def _text(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help)
+
+
+@dataclass
+class AuthOptions:
+    """No option takes a password: the shell's history and the process list would keep it."""
+
+    username: Annotated[str | None, _text("NAME", "Basic auth. The password is asked for, or read from a pipe.")] = None
+    bearer: Annotated[bool, typer.Option("--bearer", help="A bearer token, given in the same way.")] = False
+    token_url: Annotated[str | None, _text("URL", "OAuth 2 client credentials; the secret likewise.")] = None
+    client_id: Annotated[str | None, _text("ID", "The OAuth 2 client.")] = None
+    auth_secret: Annotated[
+        str | None, _text("SECRET", "Where the above is stored (NAME.auth); alone, a secret that you store.")
+    ] = None
+    client_cert: Annotated[str | None, _text("FILE", "A PEM certificate for mutual TLS.")] = None
+    client_key: Annotated[str | None, _text("FILE", "Its PEM private key.")] = None
+    client_cert_secret: Annotated[
+        str | None, _text("SECRET", "Where those two are stored (NAME.tls); alone, a secret that you store.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, (self.username, self.bearer, self.token_url))) > 1:
+            raise typer.BadParameter("give only one of --username, --bearer and --token-url")
+        if bool(self.token_url) != bool(self.client_id):
+            raise typer.BadParameter("--token-url and --client-id go together")
+        if bool(self.client_cert) != bool(self.client_key):
+            raise typer.BadParameter("--client-cert and --client-key go together")
+
+    @property
+    def has_login(self) -> bool:
+        return bool(self.username or self.bearer or self.token_url)
+
+    def names(self, broker: str, auth: str | None = None, tls: str | None = None) -> tuple[str | None, str | None]:
+        """The auth and TLS secrets that these options name; `auth` and `tls` are the broker's present ones."""
+        return (
+            self.auth_secret or ((auth or f"{broker}.auth") if self.has_login else None),
+            self.client_cert_secret or ((tls or f"{broker}.tls") if self.client_cert else None),
+        )
+
+    def secrets(self, auth: str | None, tls: str | None) -> dict[str, dict[str, Any]]:
+        found: dict[str, dict[str, Any]] = {}
+        if tls and self.client_cert and self.client_key:
+            found[tls] = {"certificate": _pem(self.client_cert), "privateKey": _pem(self.client_key)}
+        if auth and self.username:
+            found[auth] = {"username": self.username, "password": _hidden("password")}
+        elif auth and self.bearer:
+            found[auth] = {"token": _hidden("token")}
+        elif auth and self.token_url:
+            secret = _hidden("client secret")
+            found[auth] = {"tokenUrl": self.token_url, "clientId": self.client_id, "clientSecret": secret}
+        return found
+
+
+@dataclass
+class BrokerOptions:
+    ca_bundle: Annotated[str | None, _text("FILE", "PEM certificates to trust instead of the public ones.")] = None
+    verify_tls: Annotated[bool | None, typer.Option(help="Check the broker's certificate (on).")] = None
+    api_version: Annotated[str | None, _text("VERSION", "The OSB version to speak (2.17).")] = None
+    platform: Annotated[str | None, _text("NAME", "What to pose as: aws, kubernetes or cloudfoundry (aws).")] = None
+    context: Annotated[list[str] | None, _text("KEY=VALUE", "An extra field for the context of requests.")] = None
+    allow: Annotated[list[str] | None, _text("GLOB", "Offer only these plans, such as 'postgres/*'.")] = None
+    deny: Annotated[list[str] | None, _text("GLOB", "Do not offer these plans, such as '*/xlarge'.")] = None
+    free_only: Annotated[bool | None, typer.Option(help="Offer only free plans.")] = None
+    visible_to: Annotated[list[str] | None, _text("NAMESPACE", "Who sees a global broker (all).")] = None
+    default_parameters: Annotated[
+        str | None, _text("FILE", "YAML or JSON: offering/plan globs, each with its parameters.")
+    ] = None
+    paused: Annotated[bool | None, typer.Option(help="Start no new operation.")] = None
+    async_bindings: Annotated[bool | None, typer.Option(help="Let the broker bind asynchronously (on).")] = None
+    max_concurrent_requests: Annotated[int | None, _text("N", "Requests to the broker at once (any number).")] = None
+    max_concurrent_bindings: Annotated[int | None, _text("N", "Binding operations at once per instance (1).")] = None
+    relist: Annotated[int | None, duration_option("How often to fetch the catalog (1h); 0 for only on sync.")] = None
+    request_timeout: Annotated[int | None, duration_option("For one request (60s).")] = None
+    operation_timeout: Annotated[int | None, duration_option("For a whole operation (7d).")] = None
+    fetch_timeout: Annotated[int | None, duration_option("For getting a binding's credentials (1h).")] = None
+    gone_status: Annotated[list[int] | None, _text("CODE", "Another answer to a delete that means gone.")] = None
+    label: Labels = None
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return dict(pairs(self.label, "--label"))
+
+    def spec(self, url: str | None, auth_secret: str | None, tls_secret: str | None) -> dict[str, Any]:
+        free_form = {
+            "context": read_parameters(None, pairs(self.context, "--context"), Schema()),
+            "defaultParameters": read_parameters(self.default_parameters, [], Schema()),
+        }
+        return {name: value for name, value in free_form.items() if value} | without_none(
+            {
+                "url": url,
+                "authSecret": auth_secret,
+                "tls": {
+                    "caBundle": self.ca_bundle and _pem(self.ca_bundle),
+                    "clientCertSecret": tls_secret,
+                    "insecureSkipVerify": None if self.verify_tls is None else not self.verify_tls,
+                },
+                "apiVersion": self.api_version,
+                "platform": self.platform,
+                "catalogRestrictions": {"allow": self.allow, "deny": self.deny, "freeOnly": self.free_only},
+                "namespaces": self.visible_to,
+                "paused": self.paused,
+                "asyncBindings": self.async_bindings,
+                "maxConcurrentRequests": self.max_concurrent_requests,
+                "maxConcurrentBindingsPerInstance": self.max_concurrent_bindings,
+                "relistSeconds": self.relist,
+                "requestTimeoutSeconds": self.request_timeout,
+                "operationTimeoutSeconds": self.operation_timeout,
+                "fetchTimeoutSeconds": self.fetch_timeout,
+                "extraGoneStatuses": self.gone_status,
+            }
+        )
+
+
+def _hidden(what: str) -> str:
+    if sys.stdin.isatty():
+        return str(typer.prompt(what.capitalize(), hide_input=True, err=True))
+    text = files.read_text(files.STDIN).rstrip("\n")
+    if not text or "\n" in text:
+        raise Failure(f"standard input must hold the {what}, on one line")
+    return text
+
+
+def _pem(file: str) -> str:
+    text = files.read_text(file)
+    if "-----BEGIN " not in text:
+        raise Failure(f"{files.label(file)} is not PEM: it has no -----BEGIN line")
+    return text

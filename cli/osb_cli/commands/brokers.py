@@ -1,0 +1,112 @@
+"""`broker`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from osb_cli import listing, lookup, removing
+from osb_cli.changing import edit, vetted
+from osb_cli.commands.broker_options import AuthOptions, BrokerOptions
+from osb_cli.commands.options import NewName, Unset, Yes, command, names_argument
+from osb_cli.commands.viewing import Watch, show_description
+from osb_cli.following import Waiting, conclude, follow
+from osb_cli.session import Session
+from osb_platform.model.names import Kind
+
+app = typer.Typer(help="Register and manage brokers. They are global, unless -n names the namespace that owns them.")
+
+BrokerName = Annotated[str, names_argument("NAME", Kind.BROKER)]
+BrokerNames = Annotated[list[str], names_argument("NAME...", Kind.BROKER)]
+
+
+@app.command()
+@command
+def add(
+    name: NewName,
+    url: Annotated[str, typer.Argument(metavar="URL")],
+    auth: AuthOptions,
+    options: BrokerOptions,
+    waiting: Waiting,
+    session: Session,
+) -> None:
+    """Register a broker, and fetch its catalog. The URL is the part before /v2.
+
+    \b
+    osb broker add databases https://broker.example.com --username admin
+    printenv TOKEN | osb broker add queues https://queues.example.com --bearer
+    """
+    broker = session.client.broker(name, namespace=session.given_namespace)
+    names = auth.names(name)
+    spec = options.spec(url, *names)
+    # Nothing is asked for, and no secret replaced, for a broker that would be refused.
+    existing = vetted(broker, spec, options.labels)
+    if not existing:
+        broker.put(spec, labels=options.labels, dry_run=True)
+    _store(session, auth.secrets(*names))
+    follow(session, waiting, [broker.sync() if existing else broker.put(spec, labels=options.labels, if_absent=True)])
+
+
+@app.command()
+@command
+def update(
+    name: BrokerName,
+    auth: AuthOptions,
+    options: BrokerOptions,
+    waiting: Waiting,
+    session: Session,
+    url: Annotated[str | None, typer.Option("--url", metavar="URL", help="The broker's new address.")] = None,
+    unset: Unset = None,
+) -> None:
+    """Change a broker's settings or its credentials. A list replaces the old one.
+
+    \b
+    osb broker update databases --paused
+    osb broker update databases --username admin
+    """
+    if not (url or unset or auth != AuthOptions() or options != BrokerOptions()):
+        raise typer.BadParameter("say what to change, such as --url or --paused")
+    current = lookup.find(session, name, [Kind.BROKER])
+    broker = session.client.broker(name, namespace=session.given_namespace)
+    names = auth.names(name, current.spec.auth_secret, current.spec.tls.client_cert_secret)
+    spec = options.spec(url, *names)
+    secrets = auth.secrets(*names)
+    edited = edit(broker, spec, options.labels, unset)
+    _store(session, secrets)
+    paused = edited.spec.paused
+    follow(session, Waiting(wait=False) if paused else waiting, [broker.sync() if secrets and not paused else edited])
+
+
+@app.command("list")
+@command
+def list_(session: Session, watch: Watch = False) -> None:
+    """List the global brokers, and the namespace's own."""
+    listing.get(session, ["brokers"], False, {}, watch)
+
+
+@app.command()
+@command
+def describe(name: BrokerName, session: Session) -> None:
+    """Show a broker's settings, warnings and history."""
+    show_description(session, lookup.find(session, name, [Kind.BROKER]))
+
+
+@app.command()
+@command
+def sync(words: BrokerNames, waiting: Waiting, session: Session) -> None:
+    """Fetch catalogs now."""
+    brokers = lookup.find_all(session, words, [Kind.BROKER])
+    handles = [session.client.broker(one.metadata.name, namespace=one.metadata.namespace) for one in brokers]
+    follow(session, waiting, [handle.sync() for handle in handles])
+
+
+@app.command()
+@command
+def remove(words: BrokerNames, waiting: Waiting, session: Session, yes: Yes = False) -> None:
+    """Remove brokers that have no instances. Their secrets stay."""
+    conclude(session, removing.delete(session, waiting, lookup.find_all(session, words, [Kind.BROKER]), yes=yes))
+
+
+def _store(session: Session, secrets: dict[str, dict[str, Any]]) -> None:
+    for name, value in secrets.items():
+        session.client.put_secret(session.given_namespace, name, value)
+        session.screen.note(f"Stored the secret {name}.")

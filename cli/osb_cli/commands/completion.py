@@ -1,0 +1,66 @@
+"""Shell completion from the live platform. Whatever goes wrong, it offers nothing and prints nothing."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import fields
+from typing import Any
+
+import typer
+
+from osb_cli import lookup
+from osb_cli.errors import Failure
+from osb_cli.session import Session
+from osb_platform.model.names import Kind
+from osb_platform.model.views import PlanView
+
+Completer = Callable[[typer.Context, str], list[str]]
+
+# Shells split and expand what they are offered, and a broker chose these words.
+_SAFE = re.compile(r"[\w.+=@/-]+")
+
+
+def _completer(candidates: Callable[[Session, dict[str, Any]], Iterable[str]]) -> Completer:
+    def complete(ctx: typer.Context, incomplete: str) -> list[str]:
+        shared = {one.name: ctx.params.get(one.name) for one in fields(Session) if one.name != "output"}
+        try:
+            words = set(candidates(Session(**shared), ctx.params))  # type: ignore[arg-type]
+        except (Failure, typer.BadParameter):
+            return []
+        return sorted(word for word in words if word.startswith(incomplete) and _SAFE.fullmatch(word))
+
+    return complete
+
+
+def names(*kinds: Kind, or_else: Iterable[str] = ()) -> Completer:
+    """Names of those kinds. With `or_else`, the first word is one of these instead."""
+
+    def candidates(session: Session, given: dict[str, Any]) -> Iterable[str]:
+        first = next(iter(given.get("words") or ()), "")
+        if or_else and not first:
+            return or_else
+        among = [lookup.KIND_WORDS[first]] if first in lookup.KIND_WORDS else kinds
+        namespaces = {kind: session.key(kind, "").namespace for kind in among}
+        return [one.metadata.name for kind in among for one in lookup.listed(session.client, kind, namespaces[kind])]
+
+    return _completer(candidates)
+
+
+def _plans(session: Session, given: dict[str, Any]) -> list[PlanView]:
+    offering = given.get("offering")
+    if words := given.get("words"):
+        offering = lookup.find_one(session, words, [Kind.INSTANCE]).spec.offering
+    found = session.client.plans(session.namespace, broker=given.get("broker"), offering=offering)
+    return [plan for plan in found if not plan.removed]
+
+
+offerings = _completer(lambda session, given: (plan.offering for plan in _plans(session, {})))
+brokers = _completer(lambda session, given: (plan.broker for plan in _plans(session, {})))
+plans = _completer(lambda session, given: (plan.name for plan in _plans(session, given)))
+parameters = _completer(
+    lambda session, given: (
+        f"{name}="
+        for plan in _plans(session, given)
+        if given.get("plan") in (None, plan.name)
+        for name in lookup.parameter_schema(plan, Kind.BINDING if "instance" in given else Kind.INSTANCE).names
+    )
+)

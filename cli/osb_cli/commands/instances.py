@@ -1,0 +1,85 @@
+"""`provision` and `upgrade`."""
+
+from typing import Annotated
+
+import typer
+
+from osb_cli import lookup
+from osb_cli.changing import create
+from osb_cli.commands import completion
+from osb_cli.commands.options import (
+    DryRun,
+    NewName,
+    PlanName,
+    Selection,
+    Yes,
+    command,
+    names_argument,
+    without_none,
+)
+from osb_cli.commands.spec_options import ResourceOptions
+from osb_cli.following import Waiting, follow
+from osb_cli.session import Session
+from osb_cli.upgrading import upgrade_in_batches
+from osb_platform.model.names import Kind
+
+Offering = typer.Option(
+    metavar="NAME", help="The offering, from `osb marketplace`.", autocompletion=completion.offerings
+)
+OfferingsBroker = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Needed where two brokers have the offering.", autocompletion=completion.brokers),
+]
+
+
+@command
+def provision(
+    name: NewName,
+    offering: Annotated[str, Offering],
+    options: ResourceOptions,
+    waiting: Waiting,
+    session: Session,
+    plan: PlanName = None,
+    broker: OfferingsBroker = None,
+) -> None:
+    """Create an instance. The plan may be left out where the offering has only one.
+
+    \b
+    osb provision orders-db --offering postgres --plan small -p storageGb=20
+    """
+    instance = session.client.instance(session.namespace, name)
+    chosen = options.has_parameters and lookup.plan_for(session.client, session.namespace, offering, plan, broker)
+    spec = without_none({"offering": offering, "plan": plan, "broker": broker})
+    spec |= options.spec(session.screen, lookup.parameter_schema(chosen or None, Kind.INSTANCE))
+    follow(session, waiting, [create(instance, spec, options.labels)])
+
+
+@command
+def upgrade(
+    selection: Selection,
+    waiting: Waiting,
+    session: Session,
+    words: Annotated[list[str] | None, names_argument("NAME...", Kind.INSTANCE)] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every instance that has an upgrade.")] = False,
+    batch: Annotated[int, typer.Option(min=1, metavar="N", help="How many at a time.")] = 5,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+) -> None:
+    """Move instances to their plan's new maintenance version, by name or by filter.
+
+    Several are upgraded in batches, and no batch starts after a failure.
+
+    \b
+    osb upgrade orders-db
+    osb upgrade -A --plan small -l tier=staging
+    """
+    filters = selection.filters()
+    if bool(words) == (everything or any(filters.values())) or (words and selection.all_namespaces):
+        raise typer.BadParameter("give names, or else --all or a filter (--label, --broker, --plan)")
+    if words:
+        instances = lookup.find_all(session, words, [Kind.INSTANCE])
+    else:
+        instances = list(
+            session.client.instances(selection.namespace(session), **filters | {"upgrade_available": True})
+        )
+    upgrade_in_batches(session, waiting, instances, batch, dry_run=dry_run, ask=not (words or yes))

@@ -1,0 +1,27 @@
+"""`marketplace`."""
+
+from typing import Annotated
+
+import typer
+
+from osb_cli.browsing import browse
+from osb_cli.commands import completion
+from osb_cli.commands.options import BrokerName, command
+from osb_cli.session import Session
+
+
+@command
+def marketplace(
+    session: Session,
+    search: Annotated[list[str] | None, typer.Argument(metavar="WORD...", autocompletion=completion.offerings)] = None,
+    broker: BrokerName = None,
+    free: Annotated[bool, typer.Option("--free", help="Only free plans.")] = False,
+    removed: Annotated[bool, typer.Option("--removed", help="Also what brokers no longer offer.")] = False,
+) -> None:
+    """Browse what the namespace may use. An offering's name shows its plans, costs and parameters; other words search.
+
+    \b
+    osb marketplace sql
+    osb marketplace postgres
+    """
+    browse(session, search or [], broker, free, removed)

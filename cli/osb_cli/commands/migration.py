@@ -1,0 +1,137 @@
+"""`adopt`, `import` and `export`."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+import typer
+
+from osb_cli import lookup
+from osb_cli.commands.instances import Offering, OfferingsBroker
+from osb_cli.commands.options import DryRun, Files, NewName, PlanName, command, without_none
+from osb_cli.commands.spec_options import BindingOptions, ResourceOptions
+from osb_cli.display.formats import to_json, to_yaml
+from osb_cli.display.text import count
+from osb_cli.following import Timeout, Waiting, follow
+from osb_cli.inputs import files
+from osb_cli.inputs.parameters import read_parameters
+from osb_cli.inputs.scalars import Schema
+from osb_cli.migration import exports
+from osb_cli.migration.importing import Importer
+from osb_cli.migration.reading import read_cargo
+from osb_cli.migration.report import report
+from osb_cli.session import Session
+from osb_platform.model.names import Kind
+
+
+@dataclass
+class Origin:
+    """What the other platform knew."""
+
+    external_id: Annotated[str, typer.Option(metavar="ID", help="The id that the broker knows it by.")]
+    plan_id: Annotated[str | None, typer.Option(metavar="ID", help="The plan by id; it may be a removed one.")] = None
+    context_file: Annotated[str | None, typer.Option(metavar="FILE", help="The context it was created with.")] = None
+    organization_guid: Annotated[str | None, typer.Option(metavar="GUID", help="As sent at its provision.")] = None
+    space_guid: Annotated[str | None, typer.Option(metavar="GUID", help="As sent at its provision.")] = None
+    maintenance_version: Annotated[str | None, typer.Option(metavar="VERSION", help="The version it runs.")] = None
+    credentials_from: Annotated[
+        str | None,
+        typer.Option(metavar="SECRET", help="A binding's credentials, where the broker will not repeat them."),
+    ] = None
+
+    def fields(self) -> dict[str, object]:
+        context = {"context": read_parameters(self.context_file, [], Schema())} if self.context_file else {}
+        return context | without_none(
+            {
+                "externalId": self.external_id,
+                "planId": self.plan_id,
+                "organizationGuid": self.organization_guid,
+                "spaceGuid": self.space_guid,
+                "maintenanceVersion": self.maintenance_version,
+                "credentialsFrom": self.credentials_from,
+            }
+        )
+
+
+@dataclass
+class ExportSession(Session):
+    FORMATS: ClassVar[tuple[str, ...]] = ("yaml", "json")
+
+    given_namespace: Annotated[
+        str | None, typer.Option("--namespace", "-n", metavar="NAME", help="Only this namespace; else all.")
+    ] = None
+    output: Annotated[str, typer.Option("--output", "-o", metavar="FORMAT", help="yaml or json.")] = "yaml"
+
+
+@command
+def adopt(
+    name: NewName,
+    origin: Origin,
+    options: ResourceOptions,
+    binding_options: BindingOptions,
+    waiting: Waiting,
+    session: Session,
+    offering: Annotated[str | None, Offering] = None,
+    plan: PlanName = None,
+    broker: OfferingsBroker = None,
+    instance: Annotated[str | None, typer.Option(metavar="NAME", help="For a binding: its instance.")] = None,
+) -> None:
+    """Take over an instance (--offering) or a binding (--instance) that exists at a broker. Nothing changes there.
+
+    \b
+    osb adopt orders-db --offering postgres --plan small --external-id 6f1c0a52
+    osb adopt orders-app --instance orders-db --external-id 0be7d913 --credentials-from old-creds
+    """
+    if bool(offering) == bool(instance):
+        raise typer.BadParameter("give --offering for an instance, or --instance for a binding")
+    client, namespace = session.client, session.namespace
+    if offering:
+        kind, chosen = Kind.INSTANCE, lookup.plan_for(client, namespace, offering, plan, broker)
+    else:
+        kind, chosen = Kind.BINDING, lookup.plan_of(client, lookup.find(session, instance or "", [Kind.INSTANCE]))
+    spec = without_none({"offering": offering, "plan": plan, "broker": broker, "instance": instance})
+    spec |= binding_options.spec() | options.spec(session.screen, lookup.parameter_schema(chosen, kind))
+    identity = {"kind": kind, "namespace": namespace, "name": name, "labels": options.labels}
+    follow(session, waiting, [client.adopt({**identity, "spec": spec, **origin.fields()})])
+
+
+@command
+def import_(
+    file: Files,
+    session: Session,
+    cluster_id: Annotated[
+        str | None, typer.Option(metavar="ID", help="Service Catalog's cluster id, where the files lack cluster-info.")
+    ] = None,
+    dry_run: DryRun = False,
+    timeout: Timeout = None,
+) -> None:
+    """Take over what `osb export` wrote, or what kubectl prints of Service Catalog. With -n, only that namespace.
+
+    Brokers are sent no request that changes anything. After an interruption, run it again.
+
+    \b
+    osb import -f service-catalog.yaml --dry-run
+    """
+    cargo = read_cargo(file, cluster_id).within(session.given_namespace)
+    results = Importer(session, Waiting(timeout=timeout), dry_run).run(cargo)
+    report(session.screen, results, cargo.notes, dry_run)
+
+
+@command
+def export(
+    session: ExportSession,
+    file: Annotated[
+        str | None, typer.Option("--file", "-f", metavar="FILE", help="Write here, readable by you alone.")
+    ] = None,
+    secrets: Annotated[
+        bool, typer.Option("--secrets", help="Include brokers' passwords, secret parameters and credentials.")
+    ] = False,
+) -> None:
+    """Write out policies, brokers, instances and bindings, for `osb import` into another deployment."""
+    exported = exports.export(session.client, session.screen, session.given_namespace, secrets)
+    as_json = session.output == "json" or (file or "").lower().endswith(".json")
+    text = (to_json if as_json else to_yaml)(exported.model_dump(mode="json"))
+    if file in (None, files.STDIN):
+        session.screen.raw(text)
+    else:
+        files.write_private(str(file), text + "\n")
+        session.screen.note(f"Wrote {count(len(exported.items), 'resource')} to {file}.")

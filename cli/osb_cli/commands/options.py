@@ -1,0 +1,127 @@
+"""Options that several commands share, and the decorator that lets a dataclass stand for a group of them."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import MISSING, dataclass, fields, is_dataclass
+from functools import wraps
+from typing import Annotated, Any, get_type_hints
+
+import typer
+
+from osb_cli.client import Filters
+from osb_cli.commands import completion
+from osb_cli.session import Session
+from osb_platform.model.names import Kind, Phase
+
+
+def command(function: Callable[..., None]) -> Callable[..., None]:
+    """Offer each field of a dataclass parameter as an option, and hand the function the dataclass."""
+    declared = inspect.signature(function).parameters.values()
+    groups: dict[str, Any] = {one.name: one.annotation for one in declared if is_dataclass(one.annotation)}
+    parameters = [one.replace(kind=one.KEYWORD_ONLY) for one in declared if one.name not in groups]
+    # The session's options are the same everywhere, so help lists them last.
+    for group in sorted(groups.values(), key=lambda group: issubclass(group, Session)):
+        hints = get_type_hints(group, include_extras=True)
+        parameters += [
+            inspect.Parameter(
+                one.name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=inspect.Parameter.empty if one.default is MISSING else one.default,
+                annotation=hints[one.name],
+            )
+            for one in fields(group)
+        ]
+
+    @wraps(function)
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{one.name: values.pop(one.name) for one in fields(group)})
+        try:
+            function(**values)
+        finally:
+            values["session"].close()
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {one.name: one.annotation for one in parameters}
+    return run
+
+
+def pairs(texts: list[str] | None, flag: str) -> list[tuple[str, str]]:
+    found = []
+    for text in texts or []:
+        key, equals, value = text.partition("=")
+        if not (key and equals):
+            raise typer.BadParameter(f"{text!r} is not KEY=VALUE", param_hint=flag)
+        found.append((key, value))
+    return found
+
+
+def without_none(values: dict[str, Any]) -> dict[str, Any]:
+    """What was given: an object in which nothing was given is left out too."""
+    kept = {key: without_none(value) or None if isinstance(value, dict) else value for key, value in values.items()}
+    return {key: value for key, value in kept.items() if value is not None}
+
+
+def names_argument(metavar: str, *kinds: Kind) -> Any:
+    return typer.Argument(metavar=metavar, autocompletion=completion.names(*kinds), show_default=False)
+
+
+NewName = Annotated[str, typer.Argument(metavar="NAME")]
+AnyTarget = Annotated[list[str], names_argument("[KIND] NAME", *Kind)]
+AnyTargets = Annotated[list[str], names_argument("[KIND] NAME...", *Kind)]
+Targets = Annotated[list[str], names_argument("[KIND] NAME...", Kind.INSTANCE, Kind.BINDING)]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+Confirm = Annotated[bool, typer.Option("--confirm", help="Disable it even under deletion protection.")]
+Cascade = Annotated[bool, typer.Option("--cascade", help="Do the same to an instance's bindings, first.")]
+Interrupt = Annotated[bool, typer.Option("--interrupt", help="Cut a create short, instead of waiting for its end.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would be done, and change nothing.")]
+Files = Annotated[
+    list[str],
+    typer.Option("--file", "-f", metavar="PATH", help="A YAML or JSON file, a folder, or - for standard input."),
+]
+Labels = Annotated[list[str] | None, typer.Option("--label", "-l", metavar="KEY=VALUE", help="Set a label.")]
+Unset = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PATH", help="Remove a field of the spec, such as parameters.size; or labels.KEY."),
+]
+BrokerName = Annotated[
+    str | None,
+    typer.Option("--broker", metavar="NAME", help="Only from this broker.", autocompletion=completion.brokers),
+]
+PlanName = Annotated[
+    str | None, typer.Option("--plan", metavar="NAME", help="The plan.", autocompletion=completion.plans)
+]
+
+
+@dataclass
+class Selection:
+    all_namespaces: Annotated[bool, typer.Option("--all-namespaces", "-A", help="Look in every namespace.")] = False
+    label: Annotated[
+        list[str] | None, typer.Option("--label", "-l", metavar="KEY=VALUE", help="Only those with this label.")
+    ] = None
+    broker: BrokerName = None
+    plan: Annotated[str | None, typer.Option(metavar="NAME", help="Only instances of this plan.")] = None
+
+    def namespace(self, session: Session) -> str | None:
+        return None if self.all_namespaces else session.namespace
+
+    def filters(self) -> Filters:
+        return {"labels": dict(pairs(self.label, "--label")) or None, "broker": self.broker, "plan": self.plan}
+
+
+@dataclass
+class WideSelection(Selection):
+    phase: Annotated[
+        Phase | None, typer.Option("--phase", metavar="PHASE", case_sensitive=False, help=f"{', '.join(Phase)}.")
+    ] = None
+    instance: Annotated[str | None, typer.Option(metavar="NAME", help="Only bindings of this instance.")] = None
+    external_id: Annotated[str | None, typer.Option(metavar="ID", help="Only what the broker knows by this id.")] = None
+    upgrade_available: Annotated[bool, typer.Option("--upgrade-available", help="Only what can be upgraded.")] = False
+
+    def filters(self) -> Filters:
+        return super().filters() | {
+            "phase": self.phase,
+            "instance": self.instance,
+            "external_id": self.external_id,
+            "upgrade_available": self.upgrade_available or None,
+        }

@@ -1,0 +1,77 @@
+"""`policy`."""
+
+from typing import Annotated
+
+import typer
+
+from osb_cli import listing
+from osb_cli.commands.options import command, without_none
+from osb_cli.display.rows import policy_row
+from osb_cli.errors import Failure
+from osb_cli.session import Session
+from osb_platform.model.views import PolicyView
+
+app = typer.Typer(help="Limit what namespaces may do. Without -n: the default, for namespaces that have no policy.")
+
+
+@app.command()
+@command
+def get(session: Session) -> None:
+    """Show the policy in force."""
+    _show(session, _in_force(session))
+
+
+@app.command("list")
+@command
+def list_(session: Session) -> None:
+    """List the default policy and every namespace's own."""
+    policies = [*filter(None, [session.client.policy()]), *session.client.policies()]
+    listing.show(session, policies, policy_row, "There are no policies.")
+
+
+@app.command("set")
+@command
+def set_(
+    session: Session,
+    allow: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="Allow only these plans, such as 'postgres/*'.")
+    ] = None,
+    allow_all: Annotated[bool, typer.Option("--allow-all", help="Allow every plan.")] = False,
+    max_instances: Annotated[int | None, typer.Option(min=0, metavar="N", help="The most instances.")] = None,
+    no_max_instances: Annotated[bool, typer.Option("--no-max-instances", help="Any number of instances.")] = False,
+    allow_brokers: Annotated[bool | None, typer.Option(help="Let the namespace register its own brokers.")] = None,
+) -> None:
+    """Change a policy. What is not given stays as it is in force now.
+
+    \b
+    osb policy set --allow '*/small' --max-instances 10
+    osb policy set -n lab --allow-all --allow-brokers
+    """
+    changes = without_none({"allowedPlans": allow, "maxInstances": max_instances, "allowBrokers": allow_brokers})
+    lifted = {name for name, given in (("allowedPlans", allow_all), ("maxInstances", no_max_instances)) if given}
+    if lifted & set(changes) or not (lifted or changes):
+        raise typer.BadParameter("say what to change, and do not both set and lift a limit")
+    kept = {name: value for name, value in _in_force(session).model_dump().items() if name not in lifted}
+    _show(session, session.client.put_policy(session.given_namespace, kept | changes))
+
+
+@app.command()
+@command
+def remove(session: Session) -> None:
+    """Remove a namespace's policy, so that the default holds; or put the default back to the built-in one."""
+    if session.client.policy(session.given_namespace) is None:
+        raise Failure(f"the namespace {session.given_namespace} has no policy of its own")
+    session.client.delete_policy(session.given_namespace)
+    _show(session, _in_force(session))
+
+
+def _in_force(session: Session) -> PolicyView:
+    client = session.client
+    return client.policy(session.given_namespace) or client.policy() or PolicyView(namespace=None)
+
+
+def _show(session: Session, policy: PolicyView) -> None:
+    if session.screen.for_people:
+        listing.show(session, [policy], policy_row, "")
+    else:
+        session.screen.data(policy)

@@ -1,0 +1,58 @@
+"""`secret`."""
+
+from typing import Annotated
+
+import typer
+
+from osb_cli.commands.options import Yes, command
+from osb_cli.inputs.documents import read_object
+from osb_cli.inputs.scalars import Schema
+from osb_cli.session import Session
+
+app = typer.Typer(help="Store the secrets that parametersFrom, addFrom, authSecret and clientCertSecret name.")
+
+SecretName = Annotated[str, typer.Argument(metavar="NAME")]
+Global = Annotated[bool, typer.Option("--global", help="A global broker's secret, not the namespace's.")]
+
+# A password of digits is still text.
+_AUTH_FIELDS = Schema.of(
+    {"properties": {name: {"type": "string"} for name in ("username", "password", "token", "clientId", "clientSecret")}}
+)
+
+
+@app.command("set")
+@command
+def set_(
+    name: SecretName,
+    file: Annotated[str, typer.Option("--file", "-f", metavar="FILE", help="A YAML or JSON object; - for a pipe.")],
+    session: Session,
+    global_: Global = False,
+) -> None:
+    """Create a secret, or replace its value.
+
+    \b
+    osb secret set db-admin -f admin.yaml
+    osb provision orders-db --offering postgres --parameters-from db-admin
+    """
+    namespace, title = _place(session, name, global_)
+    document = read_object(file)
+
+    session.client.put_secret(namespace, name, document.typed(document.value, _AUTH_FIELDS))
+    session.screen.line(session.screen.mark(True), f"{title} is stored")
+
+
+@app.command()
+@command
+def remove(name: SecretName, session: Session, global_: Global = False, yes: Yes = False) -> None:
+    """Delete a secret, at once and for good."""
+    namespace, title = _place(session, name, global_)
+    session.client.get_secret(namespace, name)  # AWS would accept the deletion of a misspelt name
+    session.screen.confirm("This deletes, for good:", [f"{title}: whatever still names it will stall"], yes)
+    session.client.delete_secret(namespace, name)
+    session.screen.line(session.screen.mark(True), f"{title} is deleted")
+
+
+def _place(session: Session, name: str, global_: bool) -> tuple[str | None, str]:
+    if global_ and session.given_namespace:
+        raise typer.BadParameter("give --global or --namespace, not both")
+    return (None, f"global secret {name}") if global_ else (session.namespace, f"secret {session.namespace}/{name}")

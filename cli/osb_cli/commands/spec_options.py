@@ -1,0 +1,93 @@
+"""The options that write an instance's or a binding's spec."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import typer
+
+from osb_cli.commands import completion
+from osb_cli.commands.options import Labels, pairs, without_none
+from osb_cli.display.screen import Screen
+from osb_cli.following import duration_option
+from osb_cli.inputs.parameters import misspellings, read_parameters
+from osb_cli.inputs.scalars import Schema
+
+_TRANSFORMS = "rename:FROM=TO, add:KEY=TEXT, path:KEY=JMESPATH, from:SECRET or remove:KEY"
+
+
+@dataclass
+class ResourceOptions:
+    """What instances and bindings share."""
+
+    parameter: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--parameter",
+            "-p",
+            metavar="KEY=VALUE",
+            help="A parameter, typed by the plan's schema. Dots nest: backup.days=7.",
+            autocompletion=completion.parameters,
+        ),
+    ] = None
+    parameters_file: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Parameters as YAML or JSON; - for standard input.")
+    ] = None
+    parameters_from: Annotated[
+        list[str] | None, typer.Option(metavar="SECRET", help="Secret parameters, stored with `osb secret set`.")
+    ] = None
+    protect: Annotated[bool | None, typer.Option(help="Refuse to delete it, until this is turned off.")] = None
+    label: Labels = None
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return dict(pairs(self.label, "--label"))
+
+    @property
+    def has_parameters(self) -> bool:
+        return bool(self.parameter) or self.parameters_file is not None
+
+    def spec(self, screen: Screen, schema: Schema) -> dict[str, Any]:
+        parameters = read_parameters(self.parameters_file, pairs(self.parameter, "--parameter"), schema)
+        for warning in misspellings(parameters, schema):
+            screen.warn(warning)
+        given = without_none({"parametersFrom": self.parameters_from, "deletionProtection": self.protect})
+        return given | ({"parameters": parameters} if parameters else {})
+
+
+@dataclass
+class BindingOptions:
+    transform: Annotated[
+        list[str] | None, typer.Option(metavar="STEP", help=f"Reshape the secret, in order: {_TRANSFORMS}.")
+    ] = None
+    rotate_every: Annotated[int | None, duration_option("Rotate the credentials this often, such as 30d.")] = None
+    overlap: Annotated[int | None, duration_option("How long old credentials outlive a rotation (2d).")] = None
+    auto_retire: Annotated[
+        bool | None, typer.Option(help="Revoke old credentials after the overlap, or only on `osb retire`.")
+    ] = None
+    reader: Annotated[
+        list[str] | None, typer.Option(metavar="ARN", help="A principal in another account that may read the secret.")
+    ] = None
+
+    def spec(self) -> dict[str, Any]:
+        retire = None if self.auto_retire is None else "auto" if self.auto_retire else "manual"
+        return without_none(
+            {
+                "secretTransforms": self.transform and [_transform(step) for step in self.transform],
+                "rotation": {"everySeconds": self.rotate_every, "overlapSeconds": self.overlap, "retire": retire},
+                "readers": self.reader,
+            }
+        )
+
+
+def _transform(step: str) -> dict[str, Any]:
+    verb, _, rest = step.partition(":")
+    key, equals, value = rest.partition("=")
+    if key and equals and verb == "rename":
+        return {"rename": {"from": key, "to": value}}
+    if key and equals and verb in ("add", "path"):
+        return {"add": {"key": key, "value" if verb == "add" else "path": value}}
+    if rest and verb == "from":
+        return {"addFrom": {"secret": rest}}
+    if rest and verb == "remove":
+        return {"remove": {"key": rest}}
+    raise typer.BadParameter(f"{step!r} is not one of {_TRANSFORMS}", param_hint="--transform")

@@ -1,0 +1,130 @@
+"""One resource at length: its state, what it waits for, its history and what to do next."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from osb_cli.display.advice import Advice
+from osb_cli.display.formats import flatten, to_json
+from osb_cli.display.rows import cells, event_row, key_of, operation_of, phase_of, resource_row
+from osb_cli.display.screen import Cell, Screen, joined, styled
+from osb_cli.display.text import count, duration, relative
+from osb_platform.model.reasons import Reason
+from osb_platform.model.views import BindingView, BrokerView, Document, EventView, InstanceView, OperationView
+
+Fields = Iterator[tuple[str, Cell | None]]
+
+_RECENT_EVENTS = 12
+
+
+def describe(screen: Screen, document: Document, events: Sequence[EventView], bindings: Sequence[BindingView]) -> None:
+    screen.line(styled(str(key_of(document)).capitalize(), "bold"))
+    screen.fields([*_state(document), *_details(document), *_metadata(document)])
+    if isinstance(document, InstanceView | BindingView) and document.spec.parameters:
+        screen.heading("Parameters")
+        screen.fields((".".join(path), to_json(value, None)) for path, value in flatten(document.spec.parameters))
+    if operation := operation_of(document):
+        screen.heading(f"Under way: {operation.type}")
+        screen.fields(_operation(operation))
+    if isinstance(document, BrokerView) and document.status.warnings:
+        screen.heading("Catalog warnings")
+        screen.table([[warning] for warning in document.status.warnings], indent=2)
+    if bindings:
+        screen.heading("Bindings")
+        rows = [resource_row(binding) for binding in bindings]
+        screen.table([[row["name"], row["phase"], row["notes"]] for row in rows], indent=2)
+    if own := [event for event in events if event.uid == document.metadata.uid]:
+        earlier = len(own) - _RECENT_EVENTS
+        screen.heading("Timeline" + (f" (`osb events` has {earlier} earlier)" if earlier > 0 else ""))
+        screen.table(cells([event_row(event) for event in own[-_RECENT_EVENTS:]]), indent=2)
+
+
+def show_advice(screen: Screen, steps: Sequence[Advice]) -> None:
+    if steps:
+        screen.heading("Next")
+        screen.table([[styled(command, "cyan"), styled(purpose, "dim")] for command, purpose in steps], indent=2)
+
+
+def _state(document: Document) -> Fields:
+    status = document.status
+    reason = "" if status.reason == status.phase else f"({status.reason})"
+    usable = styled("and still usable", "green") if status.usable and status.reason != Reason.READY else ""
+    yield "Phase", joined(phase_of(document), reason, usable)
+    yield "Message", status.message
+
+
+def _details(document: Document) -> Fields:
+    if isinstance(document, BrokerView):
+        yield from _broker(document)
+    if isinstance(document, InstanceView):
+        yield from _instance(document)
+    if isinstance(document, BindingView):
+        yield from _binding(document)
+    if isinstance(document, InstanceView | BindingView):
+        yield "Broker", document.status.broker
+        yield "Drift", document.status.drift and styled(document.status.drift, "yellow")
+        yield "Secret parameters", ", ".join(document.spec.parameters_from)
+        yield "Protected", "yes" if document.spec.deletion_protection else None
+        yield "External id", document.status.external_id
+        yield "Being removed", ", ".join(document.status.retiring)
+
+
+def _broker(broker: BrokerView) -> Fields:
+    status = broker.status
+    yield "URL", broker.spec.url
+    if status.synced_at:
+        sizes = f"{count(status.offerings, 'offering')}, {count(status.plans, 'plan')}"
+        yield "Catalog", f"{sizes}, fetched {relative(status.synced_at)}"
+    for path, value in flatten(broker.spec.model_dump(mode="json", exclude_defaults=True, exclude={"url"})):
+        shown = count(value.count("BEGIN CERTIFICATE"), "certificate") if path == ("tls", "caBundle") else value
+        yield ".".join(path), shown if isinstance(shown, str) else to_json(shown, None)
+
+
+def _instance(instance: InstanceView) -> Fields:
+    spec, status = instance.spec, instance.status
+    yield "Offering", spec.offering
+    differs = status.plan and spec.plan and status.plan != spec.plan
+    yield "Plan", f"{status.plan} (the spec says {spec.plan})" if differs else status.plan or spec.plan
+    upgrade = styled("(upgrade available)", "yellow") if status.upgrade_available else ""
+    yield "Version", joined(status.maintenance_version or "", upgrade)
+    yield "Dashboard", status.dashboard_url
+    yield "Broker says", to_json(status.metadata, None) if status.metadata else None
+
+
+def _binding(binding: BindingView) -> Fields:
+    spec, status = binding.spec, binding.status
+    yield "Instance", spec.instance
+    yield "Secret", status.secret_arn
+    for endpoint in status.endpoints:
+        ports = endpoint.get("ports")
+        yield "Endpoint", f"{endpoint.get('host')}:{','.join(map(str, ports)) if isinstance(ports, list) else ports}"
+    yield "Expires", _moment(status.expires_at)
+    yield "Renew before", _moment(status.renew_before)
+    if every := spec.rotation.every_seconds:
+        yield "Rotation", f"every {duration(every)}"
+    for previous in status.previous:
+        until = _moment(previous.retire_at) or "`osb retire`"
+        yield "Old credentials", f"{previous.external_id}, valid until {until}"
+    for transform in spec.secret_transforms:
+        yield "Transform", to_json(transform.model_dump(mode="json"), None)
+    yield "Readers", ", ".join(spec.readers)
+
+
+def _metadata(document: Document) -> Fields:
+    metadata = document.metadata
+    yield "Labels", ", ".join(f"{key}={value}" for key, value in metadata.labels.items())
+    yield "Created", _moment(metadata.created_at)
+    yield "Delete asked", _moment(metadata.deleted_at)
+
+
+def _operation(operation: OperationView) -> Fields:
+    yield "Waiting for", operation.blocked_by and styled(operation.blocked_by, "yellow")
+    yield "Step", operation.step + (f", {count(operation.attempts, 'attempt')}" if operation.attempts else "")
+    yield "Started", _moment(operation.started_at)
+    yield "Expected", _moment(operation.expected_finish_at)
+    yield "Next try", _moment(operation.next_attempt_at)
+    yield "Last answer", f"HTTP {operation.last_http_status}" if operation.last_http_status else None
+    yield "Request id", operation.request_id
+
+
+def _moment(moment: datetime | None) -> str | None:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S %Z} ({relative(moment)})" if moment else None

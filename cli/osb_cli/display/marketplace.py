@@ -1,0 +1,148 @@
+"""Offerings and plans, with their costs and parameters. `metadata` is the broker's own, and may have any shape."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from osb_cli.display.formats import as_text
+from osb_cli.display.screen import Cell, Screen, joined, styled
+from osb_cli.inputs.scalars import Schema
+from osb_platform.model.views import OfferingView, PlanView
+
+Listing = Sequence[tuple[OfferingView, Sequence[PlanView]]]
+
+_PLANS_IN_A_ROW = 4
+_DEEPEST_PARAMETER = 4
+_BOUNDS = {"minimum": "at least {}", "maximum": "at most {}", "maxLength": "up to {} characters", "pattern": "like {}"}
+
+
+def show_offerings(screen: Screen, listing: Listing) -> None:
+    rows = [
+        [_named(offering), _plan_names(plans, screen.out.is_terminal), offering.broker, offering.description]
+        for offering, plans in listing
+    ]
+    screen.table(rows, ["offering", "plans", "broker", "description"])
+
+
+def show_plans(screen: Screen, plans: Sequence[PlanView]) -> None:
+    rows = [[plan.offering, _named(plan), cost(plan), plan.broker, plan.description] for plan in plans]
+    screen.table(rows, ["offering", "plan", "cost", "broker", "description"])
+
+
+def show_offering(screen: Screen, offering: OfferingView, plans: Sequence[PlanView]) -> None:
+    screen.line(_named(offering, "bold"), styled(f"from the broker {offering.broker}", "dim"))
+    about = offering.metadata
+    screen.fields(
+        [
+            ("About", offering.description),
+            (
+                "More",
+                _text(about.get("longDescription")) if about.get("longDescription") != offering.description else "",
+            ),
+            ("Provider", _text(about.get("providerDisplayName"))),
+            ("Tags", ", ".join(offering.tags)),
+            ("Docs", _text(about.get("documentationUrl"))),
+            ("Support", _text(about.get("supportUrl"))),
+        ]
+    )
+    screen.heading("Plans")
+    screen.table([[_named(plan), cost(plan), _about(plan)] for plan in plans], indent=2)
+    for purpose, title in (("provision", "Parameters"), ("update", "Update parameters"), ("bind", "Bind parameters")):
+        groups: list[tuple[Any, list[str]]] = []
+        for plan in plans:
+            schema = getattr(plan.schemas, purpose)
+            if purpose == "update" and schema == plan.schemas.provision:
+                continue
+            if not any(known == schema for known, _ in groups):
+                groups.append((schema, []))
+            next(names for known, names in groups if known == schema).append(plan.name)
+        for schema, names in groups:
+            if rows := list(parameter_rows(Schema.of(schema))):
+                screen.heading(title if len(names) == len(plans) else f"{title} of {', '.join(names)}")
+                screen.table(rows, indent=2)
+
+
+def provision_example(offering: OfferingView, plan: PlanView, ambiguous: bool) -> str:
+    words = ["osb", "provision", "NAME", "--offering", offering.name, "--plan", plan.name]
+    words += ["--broker", offering.broker] if ambiguous else []
+    words += [word for name in _required(Schema.of(plan.schemas.provision)) for word in ("-p", f"{name}=VALUE")]
+    return shlex.join(words)
+
+
+def cost(plan: PlanView) -> str:
+    """From `metadata.costs`, in the shape of the specification's profile."""
+    prices = []
+    costs = plan.metadata.get("costs")
+    for entry in costs if isinstance(costs, list) else []:
+        amounts = entry.get("amount") if isinstance(entry, dict) else None
+        if isinstance(amounts, dict) and (shown := [_price(*pair) for pair in amounts.items() if pair[1]]):
+            prices.append(" or ".join(shown) + _unit(_text(entry.get("unit"))))
+    return " + ".join(prices) or ("free" if plan.free else "paid")
+
+
+def parameter_rows(schema: Schema, above: tuple[str, ...] = ()) -> Iterator[list[Cell]]:
+    required = _required(schema)
+    for name in sorted(schema.names, key=lambda name: name not in required):
+        field = schema.field(name)
+        words = _text(field.keyword("description") or field.keyword("title"))
+        needed = styled("required", "yellow") if name in required else ""
+        yield [".".join((*above, name)), styled(_type(field), "dim"), joined(needed, words, _limits(field))]
+        # A schema may refer to itself.
+        if len(above) < _DEEPEST_PARAMETER and not any("$ref" in part for part in field.parts if above):
+            yield from parameter_rows(field, (*above, name))
+
+
+def _required(schema: Schema) -> list[str]:
+    names = schema.parts[0].get("required") if schema.parts else None
+    return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
+
+
+def _type(schema: Schema) -> str:
+    items = "|".join(sorted(schema.item().types))
+    return "|".join(f"{items}[]" if name == "array" and items else name for name in sorted(schema.types)) or "any"
+
+
+def _limits(schema: Schema) -> Cell:
+    limits = []
+    if isinstance(choices := schema.keyword("enum"), list):
+        limits.append("one of " + ", ".join(map(as_text, choices)))
+    for keyword, phrase in (_BOUNDS | {"default": "default {}"}).items():
+        if (value := schema.keyword(keyword)) not in (None, ""):
+            limits.append(phrase.format(as_text(value)))
+    return styled(f"({'; '.join(limits)})", "dim") if limits else ""
+
+
+def _about(plan: PlanView) -> Cell:
+    bullets = plan.metadata.get("bullets")
+    facts = [_text(bullet) for bullet in bullets] if isinstance(bullets, list) else []
+    facts += [f"version {plan.maintenance_version}"] if plan.maintenance_version else []
+    facts += [] if plan.bindable else ["not bindable"]
+    shown = "; ".join(fact for fact in facts if fact and fact != plan.description)
+    return joined(plan.description, styled(f"({shown})", "dim") if shown else "")
+
+
+def _named(entry: OfferingView | PlanView, style: str = "cyan") -> Cell:
+    return joined(styled(entry.name, style), styled("(removed)", "red") if entry.removed else "")
+
+
+def _plan_names(plans: Sequence[PlanView], brief: bool) -> str:
+    names = [plan.name for plan in plans]
+    shown = min(len(names), _PLANS_IN_A_ROW) if brief else len(names)
+    while brief and shown > 1 and len(", ".join(names[:shown])) > 28:
+        shown -= 1
+    return ", ".join(names[:shown]) + (f" +{len(names) - shown}" if shown < len(names) else "")
+
+
+def _price(currency: str, amount: Any) -> str:
+    whole = isinstance(amount, float) and amount.is_integer()
+    cents = isinstance(amount, float) and round(amount, 2) == amount
+    return f"{int(amount) if whole else f'{amount:.2f}' if cents else as_text(amount)} {currency.upper()}"
+
+
+def _unit(unit: str) -> str:
+    periods = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month", "yearly": "year"}
+    return f"/{periods.get(unit.lower(), unit)}" if unit else ""
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else ""

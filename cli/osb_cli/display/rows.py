@@ -1,0 +1,108 @@
+"""Resources and events as rows of a table."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from osb_cli.display.screen import Cell, joined, styled
+from osb_cli.display.text import age, count
+from osb_platform.model.names import Key, Phase
+from osb_platform.model.reasons import Reason
+from osb_platform.model.views import (
+    BindingView,
+    BrokerView,
+    Document,
+    EventView,
+    InstanceView,
+    OperationView,
+    PolicyView,
+    ResourceStatus,
+)
+
+Row = dict[str, Cell]
+"""Cells by their column's title."""
+
+_COLOURS = {Phase.READY: "green", Phase.FAILED: "bold red", Phase.DISABLED: "dim", Phase.MITIGATING: "yellow"}
+
+
+def key_of(document: Document) -> Key:
+    return Key(document.kind, document.metadata.namespace or "", document.metadata.name)
+
+
+def operation_of(document: Document) -> OperationView | None:
+    return document.status.operation if isinstance(document.status, ResourceStatus) else None
+
+
+def phase_text(phase: Phase) -> Text:
+    return styled(phase, _COLOURS.get(phase, "cyan"))
+
+
+def phase_of(document: Document) -> Text:
+    """The phase; but not a settled one that a change, accepted and not yet started, is about to end."""
+    if document.status.phase.is_settled and not document.settled:
+        return phase_text(Phase.DELETING if document.metadata.deleted_at else Phase.PENDING)
+    return phase_text(document.status.phase)
+
+
+def resource_row(document: Document, with_namespace: bool = False) -> Row:
+    row: Row = {"namespace": document.metadata.namespace or "-"} if with_namespace else {}
+    row["name"] = document.metadata.name
+    if isinstance(document, BrokerView):
+        row |= {"url": document.spec.url, "plans": str(document.status.plans)}
+    if isinstance(document, InstanceView):
+        row |= {"offering": document.spec.offering, "plan": document.status.plan or document.spec.plan or "-"}
+    if isinstance(document, BindingView):
+        row |= {"instance": document.spec.instance}
+    return row | {"phase": phase_of(document), "age": age(document.metadata.created_at), "notes": _notes(document)}
+
+
+def event_row(event: EventView) -> Row:
+    caller = (
+        styled(f"(by {event.caller.rpartition(':')[2]})", "dim") if event.type == "Requested" and event.caller else ""
+    )
+    return {
+        "time": styled(f"{event.time.astimezone():%Y-%m-%d %H:%M:%S}", "dim"),
+        "phase": phase_text(event.phase),
+        "reason": event.reason if event.type == "StatusChanged" else _cause(event),
+        "message": joined(event.message, caller),
+    }
+
+
+def policy_row(policy: PolicyView) -> Row:
+    return {
+        "namespace": policy.namespace or styled("(default policy)", "dim"),
+        "max instances": "any" if policy.max_instances is None else str(policy.max_instances),
+        "own brokers": "yes" if policy.allow_brokers else "no",
+        "allowed plans": "all" if policy.allowed_plans is None else ", ".join(policy.allowed_plans) or "none",
+    }
+
+
+def cells(rows: Sequence[Row]) -> list[list[Cell]]:
+    return [list(row.values()) for row in rows]
+
+
+def _cause(event: EventView) -> str:
+    """A phase's own event adds nothing to the phase column, so its reason is shown instead."""
+    return event.reason if event.type in ("ResourceReady", "ResourceFailed", "ResourceDisabled") else event.type
+
+
+def _notes(document: Document) -> Text:
+    status = document.status
+    notes: list[Cell] = []
+    if status.reason not in (Reason.READY, Reason.DISABLED):
+        notes.append(status.message or status.reason)
+    if isinstance(document, BrokerView):
+        if document.spec.paused:
+            notes.append(styled("paused", "yellow"))
+        if document.status.warnings:
+            notes.append(styled(count(len(document.status.warnings), "warning"), "yellow"))
+    if isinstance(document, InstanceView | BindingView):
+        if document.spec.deletion_protection:
+            notes.append(styled("protected", "dim"))
+        if document.status.drift:
+            notes.append(styled("drifted", "yellow"))
+    if isinstance(document, InstanceView) and document.status.upgrade_available:
+        notes.append(styled("upgrade available", "yellow"))
+    if isinstance(document, BindingView) and document.status.previous:
+        notes.append(styled("old credentials still valid", "dim"))
+    return Text(", ").join(map(joined, notes))

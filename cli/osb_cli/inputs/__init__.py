@@ -1,0 +1,1 @@
+"""Reading what users type and save: files, parameters, names of resources."""

@@ -1,0 +1,74 @@
+"""Text from files, folders and standard input, whatever encoding and line ends it was saved with."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from osb_cli.errors import Failure
+
+STDIN = "-"
+SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def label(source: str) -> str:
+    return "<stdin>" if source == STDIN else source
+
+
+def read_text(source: str) -> str:
+    try:
+        data = sys.stdin.buffer.read() if source == STDIN else Path(source).read_bytes()
+    except OSError as error:
+        raise Failure(f"cannot read {source}: {error.strerror}") from None
+    encoding = json.detect_encoding(data)  # UTF-8, -16 or -32, by the byte-order mark or the zero bytes
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise Failure(
+            f"{label(source)}:{line}: byte 0x{error.object[error.start]:02x} is not valid "
+            f"{encoding.upper().removesuffix('-SIG')}; save the file as UTF-8"
+        ) from None
+    # Files joined with `cat` keep a byte-order mark each.
+    return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").replace("\n\ufeff", "\n")
+
+
+def write_private(file: str, text: str) -> None:
+    """Readable by its owner alone. A failure leaves an earlier file of that name whole."""
+    target = Path(file).resolve()
+    try:
+        if target.exists() and not target.is_file():
+            target.write_text(text, encoding="utf-8")  # a device or a pipe must not be replaced
+            return
+        with TemporaryDirectory(dir=target.parent, prefix=".osb-") as folder:
+            draft = Path(folder, target.name)
+            draft.touch(mode=0o600)
+            draft.write_text(text, encoding="utf-8")
+            draft.replace(target)
+    except OSError as error:
+        raise Failure(f"cannot write {file}: {error.strerror}") from None
+
+
+def expand(sources: Iterable[str]) -> list[str]:
+    """The sources with each folder replaced by the YAML and JSON files below it, and each file named once."""
+    files: dict[str, str] = {}
+    for source in sources:
+        found = [source] if source == STDIN or not Path(source).is_dir() else list(_below(source))
+        if not found:
+            raise Failure(f"the folder {source} has no {', '.join(SUFFIXES)} files")
+        for file in found:
+            files.setdefault(file if file == STDIN else os.path.realpath(file), file)
+    return list(files.values())
+
+
+def _below(folder: str) -> Iterator[str]:
+    def refuse(error: OSError) -> None:
+        raise Failure(f"cannot read {error.filename}: {error.strerror}")
+
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for name in sorted(names):
+            if name.lower().endswith(SUFFIXES) and not name.startswith("."):
+                yield str(Path(parent, name))

@@ -1,0 +1,83 @@
+"""`-p key=value` and parameters files, typed by the plan's schema."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from osb_cli.display.text import near_matches
+from osb_cli.errors import Failure
+from osb_cli.inputs.documents import read_object
+from osb_cli.inputs.scalars import Ambiguous, Bare, Schema, typed
+
+
+def read_parameters(file: str | None, assignments: Iterable[tuple[str, str]], schema: Schema) -> dict[str, Any]:
+    """The file's object with the assignments laid over it."""
+    parameters: dict[str, Any] = {}
+    if file is not None:
+        document = read_object(file)
+        parameters = document.typed(document.value, schema)
+    for key, text in assignments:
+        path, leaf = _locate(key, schema)
+        try:
+            put_at(parameters, path, _value(text, leaf))
+        except ValueError as error:
+            hint = f"; in a shell, '{key}=\"{text}\"'" if isinstance(error, Ambiguous) else ""
+            raise Failure(f"{key}: {error}{hint}") from None
+    return parameters
+
+
+def misspellings(parameters: dict[str, Any], schema: Schema) -> Iterator[str]:
+    """Warnings for names that the schema lets through, but that are nearly one of its own."""
+    if schema.keyword("additionalProperties") is not False:
+        for name in parameters:
+            if name not in schema.names and (hint := near_matches(name, set(schema.names) - set(parameters))):
+                yield f"the plan has no parameter {name}{hint}"
+
+
+def split_path(key: str) -> list[str]:
+    r"""`a.b` is b inside a, and `a\.b` is one name."""
+    path = [step.replace("\\.", ".") for step in re.split(r"(?<!\\)\.", key)]
+    if not all(path):
+        raise Failure(f"{key!r} has an empty part; write \\. for a dot that belongs to the name")
+    return path
+
+
+def put_at(target: dict[str, Any], path: list[str], value: Any) -> None:
+    for step in path[:-1]:
+        target = target.setdefault(step, {})
+        if not isinstance(target, dict):
+            raise Failure(f"cannot set {'.'.join(path)}: {step} is given too, and not as an object")
+    target[path[-1]] = value
+
+
+def _locate(key: str, schema: Schema) -> tuple[list[str], Schema]:
+    steps = split_path(key)
+    path: list[str] = []
+    while steps:
+        # Some plans have dots in their names, such as `log.retention.ms`.
+        taken = next((n for n in range(len(steps), 1, -1) if ".".join(steps[:n]) in schema.names), 1)
+        path.append(".".join(steps[:taken]))
+        schema, steps = schema.field(path[-1]), steps[taken:]
+    return path, schema
+
+
+def _value(text: str, schema: Schema) -> Any:
+    types = schema.types
+    if text == "null" and "null" in types:
+        return None
+    if types - {"null"} == {"string"}:
+        return text
+    if text.startswith(("{", "[", '"')):
+        try:
+            return json.loads(text)
+        except (ValueError, RecursionError) as error:
+            if "string" not in types:
+                raise ValueError(f"the value starts like JSON, but is not ({error}); quote text as JSON") from None
+    if "array" in types and "string" not in types:
+        return [
+            _value(item.strip(), Schema() if "array" in schema.item().types else schema.item())
+            for item in text.split(",")
+            if text
+        ]
+    return typed(Bare(text), schema)

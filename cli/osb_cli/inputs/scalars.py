@@ -1,0 +1,147 @@
+"""Unquoted values, and the JSON Schema that says what they mean.
+
+`1.10`, `no` and `007` are text to one reader and a number or a boolean to another. They are kept as written until
+a schema decides, and refused where none does and the readings differ.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+Path = tuple[str | int, ...]
+
+_INTEGER = re.compile(r"[-+]?[0-9]{1,4000}|0x[0-9a-fA-F]{1,64}|0o[0-7]{1,64}")
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_BOOLEANS = {"true": True, "false": False}
+_LOOSE_BOOLEANS = _BOOLEANS | {"yes": True, "no": False, "on": True, "off": False, "y": True, "n": False}
+_TYPE_NAMES = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
+
+
+class Bare(str):
+    """A value written without quotes."""
+
+    __slots__ = ()
+
+
+class Ambiguous(ValueError):
+    def __init__(self, path: Path, text: str, number: float) -> None:
+        super().__init__(f'{text} could be text or a number: write "{text}" with the quotes, or {number}')
+        self.path = path
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The parts of a JSON Schema that may apply to one value. A broker wrote it, so any shape is tolerated."""
+
+    roots: tuple[Any, ...] = ()
+    parts: tuple[dict[str, Any], ...] = ()
+
+    @classmethod
+    def of(cls, *roots: Any) -> Self:
+        return cls(roots, tuple(_alternatives(list(roots), roots)))
+
+    def keyword(self, name: str) -> Any:
+        return next((part[name] for part in self.parts if name in part), None)
+
+    @property
+    def types(self) -> set[str]:
+        """Empty where the schema does not say."""
+        found: set[str] = set()
+        for part in self.parts:
+            declared = part.get("type")
+            found.update(name for name in _listed(declared) or [declared] if isinstance(name, str))
+            choices = _listed(part.get("enum")) + ([part["const"]] if "const" in part else [])
+            found.update(_TYPE_NAMES.get(type(choice), "null") for choice in choices)
+        return found
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(name for part in self.parts for name in _mapped(part.get("properties"))))
+
+    def field(self, name: str) -> Self:
+        named = [_mapped(part.get("properties")).get(name) for part in self.parts]
+        if any(found is not None for found in named):
+            return self._among(named)
+        # Patterns are not run, as a hostile one could hang: any of them may be the one that applies.
+        patterned = [found for part in self.parts for found in _mapped(part.get("patternProperties")).values()]
+        return self._among([*patterned, *(part.get("additionalProperties") for part in self.parts)])
+
+    def item(self) -> Self:
+        return self._among([part.get("items") for part in self.parts])
+
+    def _among(self, candidates: list[Any]) -> Self:
+        return type(self)(self.roots, tuple(_alternatives(candidates, self.roots)))
+
+
+MACHINE_WRITTEN = {"type": ["number", "boolean"], "items": {"$ref": "#"}, "additionalProperties": {"$ref": "#"}}
+"""A program quotes whatever text could be misread, so what it left bare is what it looks like."""
+
+
+def typed(value: Any, schema: Schema, path: Path = ()) -> Any:
+    """Plain JSON: each Bare in `value` becomes what the schema asks for. Raises Ambiguous."""
+    if isinstance(value, dict):
+        return {key: typed(item, schema.field(key), (*path, key)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [typed(item, schema.item(), (*path, index)) for index, item in enumerate(value)]
+    return _scalar(str(value), schema.types, path) if isinstance(value, Bare) else value
+
+
+def _scalar(text: str, types: set[str], path: Path) -> Any:
+    textual = "string" in types
+    if not types or "boolean" in types:
+        booleans = _LOOSE_BOOLEANS if types and not textual else _BOOLEANS
+        if text.lower() in booleans:
+            return booleans[text.lower()]
+    number = _number(text)
+    numeric = bool(types & {"integer", "number"})
+    if number is None or (textual and not numeric):
+        return text
+    if str(number) == text:
+        return number
+    if textual:
+        return text
+    # A leading zero is octal in YAML 1.1 and decimal in 1.2, so not even a schema settles it.
+    if numeric and not re.match(r"[-+]?0[0-9]", text):
+        return number
+    raise Ambiguous(path, text, number)
+
+
+def _number(text: str) -> float | None:
+    if _INTEGER.fullmatch(text):
+        return int(text, 0 if text[1:2] in ("x", "o") else 10)
+    if _FLOAT.fullmatch(text) and math.isfinite(number := float(text)):
+        return number
+    return None
+
+
+def _alternatives(waiting: list[Any], roots: tuple[Any, ...]) -> Iterator[dict[str, Any]]:
+    seen: set[int] = set()
+    while waiting:
+        part = waiting.pop(0)
+        if isinstance(part, dict) and id(part) not in seen:
+            seen.add(id(part))
+            yield part
+            waiting.extend(_referenced(part.get("$ref"), root) for root in roots)
+            waiting.extend(one for keyword in ("allOf", "anyOf", "oneOf") for one in _listed(part.get(keyword)))
+
+
+def _referenced(reference: Any, root: Any) -> Any:
+    if not (isinstance(reference, str) and reference.startswith("#")):
+        return None
+    for step in reference.split("/")[1:]:
+        root = _mapped(root).get(step.replace("~1", "/").replace("~0", "~"))
+    return root
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _mapped(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def dotted(path: Path) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")

@@ -1,0 +1,54 @@
+"""Specs checked on this side, so that a fault is reported with its line and before anything is sent."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from osb_cli.display.text import near_matches
+from osb_cli.errors import Failure
+from osb_cli.inputs.documents import Document
+from osb_cli.inputs.scalars import Path, Schema
+from osb_platform.model.names import DNS_LABEL
+
+M = TypeVar("M", bound=BaseModel)
+
+
+@cache
+def schema_of(model: type[BaseModel]) -> Schema:
+    return Schema.of(model.model_json_schema())
+
+
+def faults(model: type[BaseModel], value: Any) -> Iterator[tuple[Path, str]]:
+    try:
+        model.model_validate(value)
+    except ValidationError as invalid:
+        for error in invalid.errors():
+            path = tuple(step for step in error["loc"] if step != "[key]")
+            if error["type"] == "extra_forbidden":
+                yield path, "unknown field" + near_matches(str(path[-1]), _schema_at(model, path[:-1]).names)
+            elif error["type"] == "missing":
+                yield path, "is required"
+            elif error["type"] in ("model_type", "dict_type"):
+                yield path, "must be an object of `name: value` pairs"
+            elif error.get("ctx", {}).get("pattern") == DNS_LABEL:
+                yield path, f"{error['input']!r} must be at most 63 lower-case letters, digits and inner hyphens"
+            else:
+                problem = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
+                scalar = isinstance(error["input"], str | int | float) and len(str(error["input"])) < 80
+                yield path, problem + (f", not {error['input']!r}" if scalar else "")
+
+
+def parsed(model: type[M], document: Document, value: Any) -> M:
+    """`value`, which is the document's, as a model; or a Failure with the line of each fault."""
+    if problems := [str(document.fault(path, problem)) for path, problem in faults(model, value)]:
+        raise Failure("\n".join(problems))
+    return model.model_validate(value)
+
+
+def _schema_at(model: type[BaseModel], path: Path) -> Schema:
+    schema = schema_of(model)
+    for step in path:
+        schema = schema.item() if isinstance(step, int) else schema.field(step)
+    return schema

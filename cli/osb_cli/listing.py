@@ -1,0 +1,182 @@
+"""Lists, printed once or watched."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import typer
+
+from osb_cli import browsing, lookup
+from osb_cli.client import Filters
+from osb_cli.display.rows import Row, cells, event_row, key_of, resource_row
+from osb_cli.display.screen import styled
+from osb_cli.errors import Forbidden, Unreachable
+from osb_cli.resources import Resource, poll_interval
+from osb_cli.session import Session
+from osb_platform.model.names import Kind
+from osb_platform.model.views import Document
+
+T = TypeVar("T")
+
+_ONLY_FOR = {"plan": [Kind.INSTANCE], "upgrade_available": [Kind.INSTANCE], "instance": [Kind.BINDING]}
+_ONLY_FOR |= {"broker": list(lookup.PROVISIONED), "external_id": list(lookup.PROVISIONED)}
+
+
+def get(session: Session, words: Sequence[str], all_namespaces: bool, filters: Filters, watch: bool) -> None:
+    first = words[0].lower() if words else ""
+    narrowed = [name for name, value in filters.items() if value is not None]
+    if first.removesuffix("s") in ("offering", "plan"):
+        if watch or all_namespaces or set(narrowed) - {"broker"}:
+            raise typer.BadParameter(f"{first} take only --broker and the names of offerings")
+        browsing.list_entries(session, first.startswith("plan"), words[1:], filters.get("broker"))
+    elif len(words) > 1 or (words and first not in lookup.KIND_WORDS):
+        if narrowed or all_namespaces:
+            raise typer.BadParameter("give names or filters, not both")
+        _get_named(session, lookup.find_all(session, words), watch)
+    else:
+        kinds = [lookup.KIND_WORDS[first]] if words else list(lookup.PROVISIONED)
+        for name in narrowed:
+            if not (kinds := [kind for kind in kinds if kind in _ONLY_FOR.get(name, kinds)]):
+                raise typer.BadParameter(f"--{name.replace('_', '-')} does not apply to {first or 'those filters'}")
+        _get_filtered(session, kinds, all_namespaces, filters, watch)
+
+
+def show(session: Session, items: Sequence[T], row: Callable[[T], Row], nothing: str) -> None:
+    if not session.screen.for_people:
+        session.screen.data(list(items))
+    elif rows := [row(item) for item in items]:
+        session.screen.table(cells(rows), list(rows[0]))
+    else:
+        session.screen.note(nothing)
+
+
+def watch_events(session: Session, resource: Resource[Any]) -> None:
+    stream = _Stream(session)
+    seen: set[str] = set()
+    for events in _polled(session, lambda: list(resource.events())):
+        stream.add([(event, event_row(event)) for event in events if event.id not in seen])
+        seen.update(event.id for event in events)
+
+
+def _get_named(session: Session, documents: list[Document], watch: bool) -> None:
+    if watch:
+        resources = [lookup.handle(session, document) for document in documents]
+        _watch(session, lambda: list(filter(None, (resource.find() for resource in resources))), False)
+    elif len(documents) == 1 and not session.screen.for_people:
+        session.screen.data(documents[0])
+    else:
+        _show_documents(session, documents, False)
+
+
+def _get_filtered(session: Session, kinds: list[Kind], all_namespaces: bool, filters: Filters, watch: bool) -> None:
+    def read() -> list[Document]:
+        if kinds == [Kind.BROKER]:
+            return _brokers(session, filters)
+        namespace = None if all_namespaces else session.namespace
+        return [document for kind in kinds for document in lookup.listed(session.client, kind, namespace, **filters)]
+
+    wide = all_namespaces or (kinds == [Kind.BROKER] and session.given_namespace is not None)
+    if watch:
+        _watch(session, read, wide)
+    elif documents := read():
+        _show_documents(
+            session, documents, wide or any(one.kind is Kind.BROKER and key_of(one).namespace for one in documents)
+        )
+    else:
+        what = " or ".join(f"{kind.lower()}s" for kind in kinds)
+        where = "" if all_namespaces or kinds == [Kind.BROKER] else f" in the namespace {session.namespace}"
+        matching = " that match" if any(value is not None for value in filters.values()) else ""
+        show(session, [], resource_row, f"There are no {what}{matching}{where}.")
+
+
+def _brokers(session: Session, filters: Filters) -> list[Document]:
+    """The global ones and the namespace's own: whichever of the two the caller may list."""
+    found: list[Document] = []
+    refusals = []
+    for namespace in (None, session.namespace):
+        try:
+            found += session.client.brokers(namespace, **filters)
+        except Forbidden as refusal:
+            refusals.append(refusal)
+    if len(refusals) == 2:
+        raise refusals[0]
+    return found
+
+
+def _show_documents(session: Session, documents: list[Document], with_namespace: bool) -> None:
+    if not session.screen.for_people:
+        session.screen.data(documents)
+        return
+    kinds = list(dict.fromkeys(document.kind for document in documents))
+    for kind in kinds:
+        if kind is not kinds[0]:
+            session.screen.line()
+        rows = [resource_row(document, with_namespace) for document in documents if document.kind is kind]
+        header = [kind if title == "name" and len(kinds) > 1 else title for title in rows[0]]
+        session.screen.table(cells(rows), header)
+
+
+def _watch(session: Session, read: Callable[[], list[Document]], with_namespace: bool) -> None:
+    def row(document: Document, gone: bool = False) -> Row:
+        full = resource_row(document, with_namespace)
+        key = key_of(document)
+        return {
+            "time": styled(time.strftime("%H:%M:%S"), "dim"),
+            "resource": str(key) if with_namespace else f"{key.kind.lower()} {key.name}",
+            "phase": styled("Deleted", "dim") if gone else full["phase"],
+            "notes": "" if gone else full["notes"],
+        }
+
+    def news(document: Document) -> object:
+        """For people, only what the row shows; a poll that moves `nextAttemptAt` is no news."""
+        return [str(cell) for cell in row(document).values()][1:] if session.screen.for_people else document
+
+    stream = _Stream(session)
+    known: dict[str, Document] = {}
+    for documents in _polled(session, read):
+        now = {document.metadata.uid: document for document in documents}
+        left = [one for uid, one in known.items() if uid not in now]
+        # One that left the list may only have stopped matching the filter.
+        after = [(one, lookup.handle(session, one).find()) for one in left]
+        stream.add(
+            [
+                (still, row(still))
+                if still and still.metadata.uid == one.metadata.uid
+                else (one.model_dump(mode="json") | {"deleted": True}, row(one, gone=True))
+                for one, still in after
+            ]
+            + [(one, row(one)) for uid, one in now.items() if uid not in known or news(known[uid]) != news(one)]
+        )
+        known = now
+
+
+def _polled(session: Session, read: Callable[[], T]) -> Iterator[T]:
+    last = read()
+    changed = time.monotonic()
+    while True:
+        yield last
+        time.sleep(max(poll_interval(time.monotonic() - changed), 0.5))
+        try:
+            latest = read()
+        except Unreachable as error:
+            session.screen.warn(f"{error}; still watching")
+            continue
+        if latest != last:
+            last, changed = latest, time.monotonic()
+
+
+class _Stream:
+    """A table that grows downwards, or one document after another."""
+
+    def __init__(self, session: Session) -> None:
+        self._screen = session.screen
+        self._widths: list[int] = []
+
+    def add(self, entries: Sequence[tuple[Any, Row]]) -> None:
+        if not self._screen.for_people:
+            for item, _ in entries:
+                self._screen.data(item, streaming=True)
+        elif rows := [row for _, row in entries]:
+            header = [] if self._widths else list(rows[0])
+            roomy = self._widths or [len("Mitigating") if title == "phase" else 0 for title in header]
+            self._widths = self._screen.table(cells(rows), header, at_least=roomy)

@@ -1,0 +1,172 @@
+"""From the words a user typed to resources and plans, with hints where they match nothing."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar, Unpack
+
+import typer
+
+from osb_cli.client import Client, Filters
+from osb_cli.display.rows import key_of
+from osb_cli.display.text import near_matches
+from osb_cli.errors import Failure, Forbidden, NotFound
+from osb_cli.inputs.scalars import Schema
+from osb_cli.resources import Provisioned, Resource
+from osb_cli.session import Session
+from osb_platform.model.names import Key, Kind
+from osb_platform.model.views import BindingView, Document, InstanceView, OfferingView, PlanView
+
+E = TypeVar("E", OfferingView, PlanView)
+
+PROVISIONED = (Kind.INSTANCE, Kind.BINDING)
+ALL_KINDS = (*PROVISIONED, Kind.BROKER)
+KIND_WORDS = {word: kind for kind in ALL_KINDS for word in (kind.lower(), f"{kind.lower()}s")}
+
+
+def references(words: Sequence[str], kinds: Sequence[Kind]) -> list[tuple[Sequence[Kind], str]]:
+    """Reads `NAME…`, `KIND NAME…` and `KIND/NAME…`: each name, with the kinds that it may be."""
+    given = None
+    if len(words) > 1 and words[0].lower() in KIND_WORDS:
+        given, *words = words
+    found = []
+    for word in dict.fromkeys(words):
+        kind_word, _, name = word.rpartition("/")
+        kind_word = (kind_word or given or "").lower()
+        if kind_word and KIND_WORDS.get(kind_word) not in kinds:
+            allowed = " or ".join(kind.lower() for kind in kinds)
+            raise typer.BadParameter(f"the kind must be {allowed}, not {kind_word}; a namespace is given with -n")
+        found.append(([KIND_WORDS[kind_word]] if kind_word else kinds, name))
+    return found
+
+
+def find_all(session: Session, words: Sequence[str], kinds: Sequence[Kind] = ALL_KINDS) -> list[Any]:
+    """The documents that the words name. All are found before a command acts on any."""
+    return [find(session, name, among) for among, name in references(words, kinds)]
+
+
+def find_one(session: Session, words: Sequence[str], kinds: Sequence[Kind] = ALL_KINDS) -> Any:
+    among, name = one_reference(words, kinds)
+    return find(session, name, among)
+
+
+def one_reference(words: Sequence[str], kinds: Sequence[Kind]) -> tuple[Sequence[Kind], str]:
+    named = references(words, kinds)
+    if len(named) > 1:
+        hint = near_matches(words[0], (kind.lower() for kind in kinds))
+        raise typer.BadParameter(f"give one NAME, or KIND NAME{hint}")
+    return named[0]
+
+
+def find(
+    session: Session, name: str, kinds: Sequence[Kind], read: Callable[[Resource[Any]], Any] = Resource.find
+) -> Any:
+    """What `read` gives for the one kind that has something of this name."""
+    found: dict[str, Any] = {}
+    refusals = []
+    for kind in kinds:
+        if kind is Kind.BROKER and found:
+            break  # a broker often shares its name with an instance, and is seldom the one meant
+        try:
+            if value := read(session.client.resource(session.key(kind, name))):
+                found[kind.lower()] = value
+        except Forbidden as refusal:
+            refusals.append(refusal)
+    if len(found) > 1:
+        raise Failure(f"{name} is ambiguous: write {' or '.join(f'{kind}/{name}' for kind in found)}")
+    if len(refusals) == len(kinds):
+        raise refusals[0]
+    if not found:
+        raise NotFound(404, "Not Found", _missing(session, name, kinds))
+    return found.popitem()[1]
+
+
+def has_history(resource: Resource[Any]) -> bool:
+    try:
+        return any(resource.events())
+    except NotFound:
+        return False
+
+
+def listed(client: Client, kind: Kind, namespace: str | None, **filters: Unpack[Filters]) -> Iterator[Document]:
+    lister = {Kind.BROKER: client.brokers, Kind.INSTANCE: client.instances, Kind.BINDING: client.bindings}[kind]
+    return lister(namespace or None, **filters)
+
+
+def handle(session: Session, document: Document) -> Resource[Any]:
+    return session.client.resource(key_of(document))
+
+
+def provisioned(session: Session, document: Document) -> Provisioned[Any]:
+    resource = handle(session, document)
+    assert isinstance(resource, Provisioned)
+    return resource
+
+
+def bindings_of(client: Client, instance: Document) -> list[BindingView]:
+    if not isinstance(instance, InstanceView):
+        return []
+    return list(client.bindings(instance.metadata.namespace, instance=instance.metadata.name))
+
+
+def with_bindings(client: Client, documents: Sequence[Document], cascade: bool = True) -> list[Document]:
+    """The documents and, with `cascade`, their bindings; each once, and none before what it depends on."""
+    bindings = [binding for document in documents for binding in bindings_of(client, document)] if cascade else []
+    unique = {key_of(document): document for document in (*documents, *bindings)}
+    return sorted(unique.values(), key=lambda document: list(Kind).index(document.kind))
+
+
+def unshadowed(entries: Iterable[E]) -> list[E]:
+    """Where a namespace's own broker has an offering, the same name from a global broker needs `--broker`."""
+    entries = list(entries)
+    return [entry for entry in entries if entry.broker_namespace] or entries
+
+
+def plan_for(client: Client, namespace: str, offering: str, plan: str | None, broker: str | None) -> PlanView | None:
+    """The plan that these names would choose, or None where the API will have to explain why there is none."""
+    plans = unshadowed(one for one in _plans(client, namespace, broker, offering) if not one.removed)
+    matching = [one for one in plans if plan in (None, one.name)]
+    return matching[0] if len(matching) == 1 else None
+
+
+def plan_of(client: Client, instance: InstanceView, new_plan: str | None = None) -> PlanView | None:
+    """The plan that an instance has, or would have with `new_plan`. Its offering may have been renamed since."""
+    status = instance.status
+    plans = _plans(client, key_of(instance).namespace, status.broker, None)
+    plans = [plan for plan in plans if plan.offering_id == status.service_id]
+    if new_plan in (None, instance.spec.plan) and status.plan_id and instance.spec.plan in (None, status.plan):
+        return next((plan for plan in plans if plan.id == status.plan_id), None)
+    name = new_plan or instance.spec.plan
+    return next((plan for plan in plans if name in (None, plan.name) and not plan.removed), None)
+
+
+def parameter_schema(plan: PlanView | None, kind: Kind) -> Schema:
+    if plan is None:
+        return Schema()
+    if kind is Kind.BINDING:
+        return Schema.of(plan.schemas.bind)
+    # A spec keeps what only a provision may set beside what only an update may, and all of it needs its type.
+    return Schema.of(plan.schemas.provision, plan.schemas.update)
+
+
+def _plans(client: Client, namespace: str, broker: str | None, offering: str | None) -> list[PlanView]:
+    try:
+        return list(client.plans(namespace, broker=broker, offering=offering))
+    except (Forbidden, NotFound):
+        return []
+
+
+def _missing(session: Session, name: str, kinds: Sequence[Kind]) -> str:
+    words = [kind.lower() for kind in kinds]
+    what = " or ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+    namespace = session.key(kinds[0], name).namespace
+    problem = (
+        f"there is no {what} {name} in the namespace {namespace}" if namespace else f"there is no global {what} {name}"
+    )
+    nearby: list[Key] = []
+    for kind in kinds:
+        try:
+            nearby += map(key_of, listed(session.client, kind, session.key(kind, name).namespace))
+        except Forbidden:
+            continue
+    if name.lower() in KIND_WORDS:
+        return f"{problem}; give a name after the kind, or list them with `osb get {name}`"
+    return problem + near_matches(name, (key.name for key in nearby))

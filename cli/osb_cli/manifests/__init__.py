@@ -1,0 +1,1 @@
+"""Manifests: reading them, comparing them with the platform, and carrying out the difference."""

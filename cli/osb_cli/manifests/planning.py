@@ -1,0 +1,153 @@
+"""What each manifest would change, checked by the API with nothing stored."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from osb_cli import lookup
+from osb_cli.changing import canonical, editable
+from osb_cli.client import Client
+from osb_cli.errors import ApiError, Conflict, Failure, Forbidden, Invalid
+from osb_cli.inputs.scalars import Path, Schema
+from osb_cli.manifests.loading import SPECS, Manifest, refuse
+from osb_platform.model.names import Key, Kind
+from osb_platform.model.views import BindingView, Document, InstanceView, PlanView
+
+
+@dataclass(frozen=True)
+class Change:
+    manifest: Manifest
+    current: Document | None
+    spec: dict[str, Any]
+    after: dict[str, Any]
+    """As `editable` gives it."""
+    checked: bool
+    """False where the API can judge it only once an earlier change is made."""
+
+    @property
+    def key(self) -> Key:
+        return self.manifest.key
+
+    @property
+    def before(self) -> dict[str, Any] | None:
+        return editable(self.current) if self.current else None
+
+    @property
+    def action(self) -> Literal["create", "update", "none"]:
+        if self.current is None:
+            return "create"
+        return "none" if canonical(self.before) == canonical(self.after) else "update"
+
+    @property
+    def disables(self) -> bool:
+        return self._was("disabled") is False and self.spec.get("disabled") is True
+
+    @property
+    def lifts_protection(self) -> bool:
+        return self._was("deletionProtection") is True and self.spec["deletionProtection"] is False
+
+    @property
+    def keeps_protection(self) -> bool:
+        return self._was("deletionProtection") is True and "deletionProtection" not in self.manifest.spec
+
+    def _was(self, field: str) -> bool | None:
+        return None if self.before is None else self.before["spec"].get(field, False)
+
+
+def plan(client: Client, manifests: Sequence[Manifest], consequence: str = "") -> list[Change]:
+    """A change for each manifest; or one Failure that lists every fault."""
+    changes: dict[Key, Change] = {}
+    problems = []
+    faulty: set[Key] = set()
+    by_key = {manifest.key: manifest for manifest in manifests}
+    for manifest in manifests:
+        if _instance_key(manifest) in faulty:
+            continue  # it could only repeat its instance's fault
+        try:
+            changes[manifest.key] = _change(client, manifest, by_key, changes)
+        except (Invalid, Conflict, Forbidden) as error:
+            faulty.add(manifest.key)
+            problems.append(located(manifest, error))
+        except _Fault as fault:
+            faulty.add(manifest.key)
+            problems.append(str(fault))
+    refuse(problems, consequence)
+    return list(changes.values())
+
+
+def located(manifest: Manifest, error: ApiError) -> str:
+    """The API's words, at the line of the field that they name."""
+    named = re.search(
+        r"\b(?:spec\.)?(parameters(?:\.[\w-]+|\[\d+\])*|(?<=spec\.)[\w.\[\]]+|plan|offering|instance)\b\]?",
+        error.detail,
+    )
+    path: Path = (
+        ("spec", *(int(step) if step.isdecimal() else step for step in re.findall(r"[\w-]+", named[1])))
+        if named
+        else ()
+    )
+    return f"{manifest.document.where(path)}: {manifest.key}: {error}"
+
+
+class _Fault(Failure):
+    pass
+
+
+def _change(client: Client, manifest: Manifest, everything: dict[Key, Manifest], earlier: dict[Key, Change]) -> Change:
+    resource = client.resource(manifest.key)
+    current = resource.find()
+    spec = dict(manifest.spec)
+    if isinstance(current, InstanceView | BindingView) and current.spec.deletion_protection:
+        spec.setdefault("deletionProtection", True)
+    new_catalog = any(key.kind is Kind.BROKER and change.action != "none" for key, change in earlier.items())
+    checked = True
+    if spec.get("parameters"):
+        schema = lookup.parameter_schema(_plan(client, manifest, everything), manifest.key.kind)
+        try:
+            spec["parameters"] = manifest.document.typed(spec["parameters"], schema, ("spec", "parameters"))
+        except Failure as ambiguous:
+            if not new_catalog:
+                raise _Fault(str(ambiguous)) from None
+            spec["parameters"] = manifest.document.typed(spec["parameters"], Schema.of(_ALL_TEXT))
+        checked = not new_catalog  # the new catalog's schema may type them otherwise
+    try:
+        after = editable(resource.put(spec, labels=manifest.labels, confirm=True, dry_run=True))
+    except (Invalid, Conflict, Forbidden) as error:
+        if not _may_pass_later(manifest, error, new_catalog, everything, earlier):
+            raise
+        written = SPECS[manifest.key.kind].model_validate(spec).model_dump(mode="json", exclude_defaults=True)
+        return Change(manifest, current, spec, {"labels": manifest.labels, "spec": written}, checked=False)
+    return Change(manifest, current, spec, after, checked)
+
+
+_ALL_TEXT = {"type": ["string", "number", "boolean"], "items": {"$ref": "#"}, "additionalProperties": {"$ref": "#"}}
+
+
+def _may_pass_later(
+    manifest: Manifest, error: ApiError, new_catalog: bool, everything: dict[Key, Manifest], earlier: dict[Key, Change]
+) -> bool:
+    if isinstance(error, Forbidden) or manifest.key.kind is Kind.BROKER:
+        return False
+    if instance := _instance_key(manifest):
+        return isinstance(error, Invalid) and instance in earlier and earlier[instance].action != "none"
+    if isinstance(error, Invalid):
+        return new_catalog
+    its_bindings = [other for other in everything.values() if _instance_key(other) == manifest.key]
+    return bool(manifest.spec.get("disabled")) and any(other.spec.get("disabled") for other in its_bindings)
+
+
+def _plan(client: Client, manifest: Manifest, everything: dict[Key, Manifest]) -> PlanView | None:
+    key = _instance_key(manifest) or manifest.key
+    spec = everything[key].spec if key in everything else {}
+    if instance := client.instance(key.namespace, key.name).find():
+        return lookup.plan_of(client, instance, spec.get("plan"))
+    return (
+        lookup.plan_for(client, key.namespace, spec["offering"], spec.get("plan"), spec.get("broker")) if spec else None
+    )
+
+
+def _instance_key(manifest: Manifest) -> Key | None:
+    if manifest.key.kind is not Kind.BINDING:
+        return None
+    return Key(Kind.INSTANCE, manifest.key.namespace, manifest.spec["instance"])

@@ -1,0 +1,136 @@
+"""Deleting, disabling and abandoning. Each checks everything first, then says what will be lost and asks."""
+
+from collections.abc import Callable, Sequence
+from itertools import groupby
+
+from osb_cli import lookup
+from osb_cli.display.advice import scope_flag
+from osb_cli.display.rows import key_of
+from osb_cli.errors import Failure
+from osb_cli.following import Outcome, Waiting, raise_failures, settle
+from osb_cli.session import Session
+from osb_platform.model.names import Kind, Phase
+from osb_platform.model.views import BindingView, Document, InstanceView, ResourceStatus
+
+DISABLING = "This deletes at the broker, and keeps only the record:"
+
+_LOSSES = {
+    Kind.BROKER: "its catalog leaves the marketplace",
+    Kind.INSTANCE: "all its data is destroyed",
+    Kind.BINDING: "its credentials stop working",
+}
+
+
+def loss(document: Document) -> str:
+    return f"{key_of(document)}: {'it is not at its broker' if _absent(document) else _LOSSES[document.kind]}"
+
+
+def is_protected(document: Document) -> bool:
+    return (
+        isinstance(document, InstanceView | BindingView) and document.spec.deletion_protection and not _absent(document)
+    )
+
+
+def delete(
+    session: Session,
+    waiting: Waiting,
+    documents: Sequence[Document],
+    *,
+    cascade: bool = False,
+    interrupt: bool = False,
+    yes: bool,
+) -> list[Outcome]:
+    doomed = _with_dependants(session, documents, cascade, lambda binding: binding.metadata.deleted_at is None)
+    # Only the API can tell whether something that is not usable may exist at the broker.
+    if protected := [key_of(one) for one in doomed if is_protected(one) and one.status.usable]:
+        lift = f"osb update {protected[0].kind.lower()} {protected[0].name}{scope_flag(protected[0])} --no-protect"
+        raise Failure(f"deletion protection is on for {', '.join(map(str, protected))}; lift it with `{lift}`")
+    session.screen.confirm("This deletes, for good:", map(loss, doomed), yes)
+
+    def request(document: Document) -> Document:
+        resource = lookup.handle(session, document)
+        is_instance, is_broker = document.kind is Kind.INSTANCE, document.kind is Kind.BROKER
+        accepted: Document = resource.delete(cascade=cascade and is_instance, interrupt=interrupt and not is_broker)
+        return accepted
+
+    return _dependants_first(session, waiting, documents, request, deleted=True)
+
+
+def disable(
+    session: Session, waiting: Waiting, documents: Sequence[Document], *, cascade: bool, confirm: bool, yes: bool
+) -> list[Outcome]:
+    doomed = _with_dependants(
+        session, documents, cascade, lambda binding: not (binding.spec.disabled or binding.metadata.deleted_at)
+    )
+    require_confirm(doomed, confirm)
+    session.screen.confirm(DISABLING, map(loss, doomed), yes)
+    return _dependants_first(
+        session, waiting, doomed, lambda one: lookup.handle(session, one).patch({"disabled": True}, confirm=confirm)
+    )
+
+
+def abandon(
+    session: Session, waiting: Waiting, documents: Sequence[Document], *, cascade: bool, yes: bool
+) -> list[Outcome]:
+    doomed = _with_dependants(session, documents, cascade, lambda binding: True)
+    consequence = "This forgets records and secrets. The broker keeps, and may go on charging for:"
+    session.screen.confirm(consequence, (f"{key_of(one)}: {_ids(one)}" for one in doomed), yes)
+
+    def request(document: Document) -> Document:
+        resource = lookup.provisioned(session, document)
+        accepted: Document = resource.abandon(cascade=cascade and document.kind is Kind.INSTANCE)
+        return accepted
+
+    return _dependants_first(session, waiting, documents, request, deleted=True)
+
+
+def require_confirm(to_disable: Sequence[Document], confirm: bool) -> None:
+    if not confirm and (protected := [str(key_of(one)) for one in to_disable if is_protected(one)]):
+        raise Failure(f"deletion protection is on for {', '.join(protected)}; add --confirm to disable all the same")
+
+
+def _with_dependants(
+    session: Session, documents: Sequence[Document], cascade: bool, in_the_way: Callable[[BindingView], bool]
+) -> list[Document]:
+    named = set(map(key_of, documents))
+    everything = lookup.with_bindings(session.client, documents)
+    others = [
+        one for one in everything if key_of(one) not in named and isinstance(one, BindingView) and in_the_way(one)
+    ]
+    if others and not cascade:
+        names = ", ".join(one.metadata.name for one in others if one.spec.instance == others[0].spec.instance)
+        instance = f"instance {others[0].metadata.namespace}/{others[0].spec.instance}"
+        raise Failure(f"{instance} has bindings ({names}); deal with them first, or add --cascade")
+    return [*others, *reversed([one for one in everything if key_of(one) in named])]
+
+
+def _dependants_first(
+    session: Session,
+    waiting: Waiting,
+    documents: Sequence[Document],
+    request: Callable[[Document], Document],
+    deleted: bool = False,
+) -> list[Outcome]:
+    """Bindings, then instances, then brokers. A kind is touched only once the one before it is through."""
+    ordered = sorted(documents, key=lambda document: -list(Kind).index(document.kind))
+    stages = [list(group) for _, group in groupby(ordered, key=lambda document: document.kind)]
+    outcomes: list[Outcome] = []
+    for stage, following in zip(stages, [*stages[1:], None], strict=False):
+        patience = waiting.regardless() if following else waiting
+        outcomes += settle(session, patience, [request(document) for document in stage], deleted=deleted)
+        if following:
+            raise_failures(session, outcomes, f"No {following[0].kind.lower()} was touched.")
+    return outcomes
+
+
+def _absent(document: Document) -> bool:
+    return document.settled and document.status.phase is Phase.DISABLED
+
+
+def _ids(document: Document) -> str:
+    """Once the record is gone, these are the only way to find the thing at its broker."""
+    status = document.status
+    assert isinstance(status, ResourceStatus)
+    previous = [one.external_id for one in document.status.previous] if isinstance(document, BindingView) else []
+    ids = dict.fromkeys(filter(None, [status.external_id, *previous, *status.retiring]))
+    return f"{', '.join(ids)} at {status.broker}" if ids else "nothing"

@@ -1,0 +1,75 @@
+"""One run of a command: the options that all share, and the client and screen that follow from them."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, ClassVar
+
+import typer
+
+from osb_cli.client import Client
+from osb_cli.display.screen import Screen
+from osb_cli.endpoint import DEFAULT_STACK, Endpoint
+from osb_platform.model.names import GLOBAL, Key, Kind
+
+DEFAULT_NAMESPACE = "default"
+
+
+@dataclass
+class Session:
+    FORMATS: ClassVar[tuple[str, ...]] = ("text", "json", "yaml", "name")
+
+    given_namespace: Annotated[
+        str | None,
+        typer.Option("--namespace", "-n", metavar="NAME", help="The namespace; else OSB_NAMESPACE, else `default`."),
+    ] = None
+    output: Annotated[str, typer.Option("--output", "-o", metavar="FORMAT", help="text, json, yaml or name.")] = "text"
+    endpoint_file: Annotated[
+        str | None, typer.Option(metavar="FILE", help="The file that `osb dev` wrote; else OSB_ENDPOINT_FILE.")
+    ] = None
+    stack: Annotated[
+        str | None, typer.Option(metavar="NAME", help=f"The platform's stack; else OSB_STACK, else {DEFAULT_STACK}.")
+    ] = None
+    profile: Annotated[str | None, typer.Option(metavar="NAME", help="The AWS profile.")] = None
+    region: Annotated[str | None, typer.Option(metavar="NAME", help="The AWS region.")] = None
+
+    def __post_init__(self) -> None:
+        if self.output not in self.FORMATS:
+            raise typer.BadParameter(f"{self.output!r} is not one of {', '.join(self.FORMATS)}", param_hint="--output")
+        if "" in (self.given_namespace, self.endpoint_file, self.stack, self.profile, self.region):
+            raise typer.BadParameter("an option's value is empty; is a shell variable unset?")
+        # Guessing between a local platform and a real one could delete the wrong database.
+        if self._file and (self.stack or self.profile or self.region):
+            source = "--endpoint-file" if self.endpoint_file else "OSB_ENDPOINT_FILE"
+            raise typer.BadParameter(
+                f"{source} names a local platform, and --stack, --profile or --region one on AWS; leave one out"
+            )
+
+    @property
+    def namespace(self) -> str:
+        return self.given_namespace or os.environ.get("OSB_NAMESPACE") or DEFAULT_NAMESPACE
+
+    def key(self, kind: Kind, name: str) -> Key:
+        """A broker is global unless `-n` itself is given."""
+        if kind is not Kind.BROKER:
+            return Key(kind, self.namespace, name)
+        return Key(kind, self.given_namespace or GLOBAL, name)
+
+    @cached_property
+    def screen(self) -> Screen:
+        return Screen(self.output)
+
+    @cached_property
+    def client(self) -> Client:
+        if self._file:
+            return Client(Endpoint.from_file(self._file))
+        stack = self.stack or os.environ.get("OSB_STACK") or DEFAULT_STACK
+        return Client(Endpoint.from_stack(stack, self.profile, self.region))
+
+    def close(self) -> None:
+        if "client" in vars(self):
+            self.client.close()
+
+    @property
+    def _file(self) -> str | None:
+        return self.endpoint_file or os.environ.get("OSB_ENDPOINT_FILE")
