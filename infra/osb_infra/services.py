@@ -6,12 +6,12 @@ from typing import Any
 
 from aws_cdk import CustomResource, Duration, RemovalPolicy, Stack, Token
 from aws_cdk import aws_iam as iam
-from aws_cdk import aws_kms as kms
 from aws_cdk import aws_secretsmanager as secretsmanager
 from constructs import Construct
 from pydantic import TypeAdapter, ValidationError
 
 from osb_infra.access import PlatformAccess, check_name
+from osb_infra.parts import secrets
 from osb_infra.parts.function import Function, custom_resource_code, grant
 from osb_platform.model.specs import BindingSpec, InstanceSpec, Labels
 
@@ -218,16 +218,18 @@ class ServiceBinding(Construct):
             timeout=timeout,
         )
         self.name = resource.get_att_string("Name")
-        key_arn = instance.platform.kms_key_arn
-        self.secret = secretsmanager.Secret.from_secret_attributes(
-            self,
-            "Secret",
-            secret_complete_arn=resource.get_att_string("SecretArn"),
-            encryption_key=kms.Key.from_key_arn(self, "Key", key_arn) if key_arn else None,
+        self._key_arn = instance.platform.kms_key_arn
+        self.secret = secretsmanager.Secret.from_secret_complete_arn(
+            self, "Secret", resource.get_att_string("SecretArn")
         )
+
+    def grant_read(self, grantee: iam.IGrantable) -> None:
+        """As `secret.grant_read`, and also the use of the platform's customer key, which that cannot give."""
+        self.secret.grant_read(grantee)
+        secrets.grant_key(grantee, "Decrypt", self._key_arn)
 
 
 def _parameters(parameters: Mapping[str, Any] | None, parameters_from: Sequence[str]) -> dict[str, Any]:
     # A lone string is a sequence too. Left as it is, it gets an error in place of a secret for each letter.
-    secrets = parameters_from if isinstance(parameters_from, str) else list(parameters_from)
-    return {"parameters": dict(parameters or {}), "parametersFrom": secrets}
+    names = parameters_from if isinstance(parameters_from, str) else list(parameters_from)
+    return {"parameters": dict(parameters or {}), "parametersFrom": names}

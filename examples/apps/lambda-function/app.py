@@ -35,7 +35,7 @@ counter = lambda_.Function(
     timeout=Duration.seconds(20),
     environment={"STORE_SECRET_ARN": binding.secret.secret_arn},
 )
-binding.secret.grant_read(counter)
+binding.grant_read(counter)
 
 CfnOutput(stack, "FunctionName", value=counter.function_name)
 CfnOutput(stack, "StoreName", value=store.name)

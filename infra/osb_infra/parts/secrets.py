@@ -22,7 +22,9 @@ class Secrets:
         """`actions` on every secret under the folders, with the use of the customer key that they take."""
         root = f"arn:{Aws.PARTITION}:secretsmanager:{self.region}:{self.account}:secret:{self.prefix}"
         grant(grantee, "secretsmanager", actions, [f"{root}/{folder}/*" for folder in folders])
-        if self.key_arn:
-            key_actions = "Decrypt GenerateDataKey" if "PutSecretValue" in actions else "Decrypt"
-            via = {"kms:ViaService": "secretsmanager.*.amazonaws.com"}
-            grant(grantee, "kms", key_actions, [self.key_arn], StringLike=via)
+        grant_key(grantee, "Decrypt GenerateDataKey" if "PutSecretValue" in actions else "Decrypt", self.key_arn)
+
+
+def grant_key(grantee: iam.IGrantable, actions: str, key_arn: str | None) -> None:
+    if key_arn:
+        grant(grantee, "kms", actions, [key_arn], StringLike={"kms:ViaService": "secretsmanager.*.amazonaws.com"})
