@@ -8,18 +8,33 @@ import uuid
 
 import pytest
 
+from osb_cli.local.sample.server import SampleServer
 from tests.support.deployed import DevProcess, Platform
 
 
 @pytest.fixture(scope="session")
-def platform(tmp_path_factory):
-    if endpoint_file := os.environ.get("OSB_TEST_ENDPOINT_FILE"):
-        yield Platform(endpoint_file)
-        return
+def dev(tmp_path_factory):
+    if os.environ.get("OSB_TEST_ENDPOINT_FILE"):
+        pytest.skip("needs an `osb dev` of its own")
     with DevProcess(tmp_path_factory.mktemp("platform") / "osb") as dev:
-        yield dev.serving()
+        yield dev
+
+
+@pytest.fixture(scope="session")
+def platform(request):
+    if endpoint_file := os.environ.get("OSB_TEST_ENDPOINT_FILE"):
+        return Platform(endpoint_file)
+    return request.getfixturevalue("dev").serving()
 
 
 @pytest.fixture
 def namespace():
     return f"ns-{uuid.uuid4().hex[:10]}"
+
+
+@pytest.fixture
+def sample(platform, namespace, tmp_path):
+    """The sample broker, which only this test's namespace sees. The broker has the namespace's name."""
+    with SampleServer(tmp_path / "sample") as server:
+        server.register(platform.endpoint, namespace, namespaces=[namespace])
+        yield server

@@ -17,6 +17,7 @@ from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
 from osb_cli.client import Client
+from osb_cli.deployment.toolchain import cdk_command
 from osb_cli.endpoint import DEFAULT_STACK, Emulator, Endpoint
 from osb_cli.local.emulator import sealed_environment
 from osb_cli.local.stack import LocalStack
@@ -31,9 +32,13 @@ class DevProcess:
     def __init__(self, directory, *arguments, port=0, environment=None):
         self.endpoint_file = Path(directory, "endpoint.json")
         self._log = Path(f"{directory}.log")
+        self._command, self._environment = [*OSB, "dev", "--dir", str(directory), *arguments], environment
+        self.start(port)
+
+    def start(self, port):
         with self._log.open("wb") as log:
-            command = [*OSB, "dev", "--dir", str(directory), "--port", str(port), *arguments]
-            self.process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+            command = [*self._command, "--port", str(port)]
+            self.process = subprocess.Popen(command, env=self._environment, stdout=log, stderr=log)
 
     def __enter__(self):
         return self
@@ -87,6 +92,26 @@ class Platform:
         """For a child process that must reach this platform, and nothing else of AWS."""
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         return sealed_environment(self.root) | {"OSB_ENDPOINT_FILE": str(self.endpoint_file), "PATH": path}
+
+    def cdk(self, *arguments, cwd=None):
+        """The CDK's command, aimed at the emulator. Its result has both output streams in `stdout`."""
+        return self.run([*cdk_command(), *map(str, arguments), "--no-notices", "--no-color"], cwd=cwd)
+
+    def run(self, command, *, environment=None, typed="", cwd=None):
+        return subprocess.run(
+            command,
+            env=self.environment | (environment or {}),
+            cwd=cwd or self.endpoint_file.parent,
+            input=typed,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    def delete_stack(self, name):
+        cloudformation = self.aws("cloudformation")
+        cloudformation.delete_stack(StackName=name)
+        cloudformation.get_waiter("stack_delete_complete").wait(StackName=name, WaiterConfig={"Delay": 1})
 
     def aws(self, service, credentials=None):
         if (service, credentials) not in self._clients:

@@ -35,11 +35,11 @@ class SampleServer:
 
         log = logging.Logger(NAME, logging.CRITICAL)  # openbrokerapi logs a traceback for each ordinary 410.
         logging.getLogger("werkzeug").setLevel(logging.ERROR)
-        stores = Stores(directory / "stores.sqlite")
+        self.stores = Stores(directory / "stores.sqlite")
         app = Flask(NAME)
         app.config["MAX_CONTENT_LENGTH"] = _VALUE_BYTES
-        app.register_blueprint(get_blueprint(SampleBroker(stores), BrokerCredentials(**self.auth), log))
-        app.register_blueprint(stores.blueprint())
+        app.register_blueprint(get_blueprint(SampleBroker(self.stores), BrokerCredentials(**self.auth), log))
+        app.register_blueprint(self.stores.blueprint())
         self._server = make_server(HOST, _earlier_port(directory / "port"), app, threaded=True)
         (directory / "port").write_text(str(self._server.port))
         self.url = f"http://{HOST}:{self._server.port}"

@@ -1,0 +1,132 @@
+"""What application stacks get from `grant_namespace`, `ServiceInstance` and `ServiceBinding`."""
+
+import json
+import re
+
+import pytest
+from aws_cdk import CfnParameter, Duration, Stack
+from aws_cdk import aws_iam as iam
+
+from osb_infra import Access, OsbPlatform, PlatformAccess, ServiceBinding, ServiceInstance
+from tests.support.synthesis import KEY_ARN, new_app, template_of
+
+
+@pytest.fixture
+def app(tmp_path):
+    return new_app(tmp_path)
+
+
+@pytest.fixture
+def stack(app):
+    return Stack(app, "Shop")
+
+
+@pytest.fixture
+def platform(stack):
+    return PlatformAccess.from_stack_name(stack, "Platform", kms_key_arn=KEY_ARN)
+
+
+def role(stack, name="Team"):
+    return iam.Role(stack, name, assumed_by=iam.AccountRootPrincipal())
+
+
+@pytest.mark.parametrize(
+    ("level", "routes", "folders"),
+    [
+        ("viewer", {"GET *"}, set()),
+        (Access.CREDENTIAL_READER, {"GET bindings", "GET bindings/*"}, {"bindings/*"}),
+        (Access.EDITOR, {"GET *", "PUT *", "PATCH *", "DELETE *", "POST *"}, {"bindings/*", "inputs/*"}),
+    ],
+)
+def test_a_grant_stays_inside_its_namespace(app, stack, platform, level, routes, folders):
+    platform.grant_namespace(role(stack), "shop", level)
+    grants = template_of(app, stack).grants("Team")
+    assert {
+        resource.removeprefix("<OsbPlatform:ApiArn>/").replace("/v1/namespaces/shop/", " ")
+        for action, resource in grants
+        if action == "execute-api:Invoke"
+    } == {"GET/v1/info", *routes}
+    secrets = {(action, resource.split("/namespaces/shop/")[1]) for action, resource in grants if "secretsm" in action}
+    assert {folder for _, folder in secrets} == folders
+    assert {action.split(":")[1] for action, folder in secrets if folder == "bindings/*"} <= {
+        "GetSecretValue",
+        "DescribeSecret",
+    }
+
+
+@pytest.mark.parametrize("namespace", ["*", "shop/*", "Shop", "", "shop\n", "${aws:username}"])
+def test_a_namespace_cannot_widen_a_grant(stack, platform, namespace):
+    with pytest.raises(ValueError, match="must be a DNS label"):
+        platform.grant_namespace(role(stack), namespace, Access.EDITOR)
+
+
+def test_an_unknown_level_lists_the_known_ones(stack, platform):
+    with pytest.raises(ValueError, match="viewer, credential-reader, editor"):
+        platform.grant_namespace(role(stack), "shop", "owner")
+
+
+def test_a_platform_in_another_account_is_granted_there(app, stack):
+    arn = "arn:aws:execute-api:eu-west-1:111122223333:abc123/api"
+    far = PlatformAccess.from_attributes(stack, "Far", api_url="https://example.com/api", api_arn=arn)
+    far.grant_namespace(role(stack), "shop", Access.CREDENTIAL_READER)
+    secret = "arn:<AWS::Partition>:secretsmanager:eu-west-1:111122223333:secret:osb/namespaces/shop/bindings/*"
+    assert ("secretsmanager:GetSecretValue", secret) in template_of(app, stack).grants("Team")
+
+
+def test_an_instance_is_kept_a_binding_is_not_and_parameters_keep_their_types(app, stack, platform):
+    parameters = {"storageGb": 20, "encrypted": False, "version": "1.10", "tags": [], "limits": {"cpu": 0.5}}
+    db = ServiceInstance(stack, "Db", platform=platform, namespace="shop", offering="postgres", parameters=parameters)
+    ServiceBinding(stack, "Access", instance=db).grant_read(role(stack))
+    template = template_of(app, stack)
+
+    instance, binding = template.one("OsbServiceInstance"), template.one("OsbServiceBinding")
+    assert (instance["DeletionPolicy"], instance["UpdateReplacePolicy"]) == ("RetainExceptOnCreate", "Retain")
+    assert binding["DeletionPolicy"] == "Delete"
+    assert json.loads(instance["Properties"]["Spec"])["parameters"] == parameters
+    (binding_id,) = template.resources("OsbServiceBinding")
+    assert {
+        ("secretsmanager:GetSecretValue", f"<{binding_id}.SecretArn>"),
+        ("kms:Decrypt", KEY_ARN),
+    } <= template.grants("Team")
+
+
+def test_the_provider_reads_no_secret_and_each_namespace_has_a_policy_of_its_own(app, stack, platform):
+    for namespace in ("shop", "blog"):
+        ServiceInstance(stack, namespace, platform=platform, namespace=namespace, offering="postgres")
+    template = template_of(app, stack)
+    assert len(template.resources("Lambda::Function")) == 1
+    assert {action.split(":")[0] for action, _ in template.grants("OsbProvider")} == {"logs", "execute-api", "lambda"}
+    for namespace in ("shop", "blog"):
+        (policy,) = template.resources("IAM::Policy", namespace)
+        assert policy in template.one("OsbServiceInstance", namespace)["DependsOn"]
+
+
+def test_an_instance_beside_its_platform_is_deleted_while_the_platform_still_works(app, stack):
+    ServiceInstance(stack, "Db", platform=OsbPlatform(stack, "Osb"), namespace="shop", offering="postgres")
+    template = template_of(app, stack)
+    needed = {*template.resources("EventSourceMapping"), *template.resources("ApiGateway::Stage")}
+    assert needed <= set(template.one("OsbServiceInstance")["DependsOn"])
+
+
+@pytest.mark.parametrize(
+    ("settings", "complaint"),
+    [
+        ({"name": "Orders_DB"}, "must be a DNS label"),
+        ({"parameters_from": "extra"}, "parametersFrom: Input should be a valid list"),
+        ({"parameters_from": ["../other"]}, "parametersFrom.0"),
+        ({"labels": {"a b": "c"}}, "a b"),
+        ({"timeout": Duration.hours(2)}, "55 minutes at most"),
+    ],
+)
+def test_a_bad_setting_fails_the_synthesis(stack, platform, settings, complaint):
+    with pytest.raises(ValueError, match=re.escape(complaint)):
+        ServiceInstance(stack, "Db", platform=platform, namespace="shop", offering="postgres", **settings)
+
+
+def test_a_name_may_be_a_token_and_a_namespace_may_not(stack, platform):
+    token = CfnParameter(stack, "Name").value_as_string
+    existing = ServiceInstance.from_name(stack, "Shared", platform=platform, namespace="shop", name=token)
+    with pytest.raises(ValueError, match=r"secretTransforms\.0\.renam"):
+        ServiceBinding(stack, "Access", instance=existing, secret_transforms=[{"renam": {}}])
+    with pytest.raises(ValueError, match="namespace must be known"):
+        ServiceInstance(stack, "Db", platform=platform, namespace=token, offering="postgres")
