@@ -93,7 +93,8 @@ def parameter_rows(schema: Schema, above: tuple[str, ...] = ()) -> Iterator[list
 
 
 def _required(schema: Schema) -> list[str]:
-    names = schema.parts[0].get("required") if schema.parts else None
+    """Only what is always required: not what one of several alternatives asks for."""
+    names = next((part.get("required") for part in schema.parts if "$ref" not in part), None)
     return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
 
 

@@ -1,6 +1,5 @@
 """Service Catalog's small languages in this platform's: names, durations, restrictions and JSONPath."""
 
-import glob
 import hashlib
 import json
 import re
@@ -39,7 +38,7 @@ def catalog_restrictions(restrictions: Restrictions) -> tuple[dict[str, Any], li
             predicates = _PREDICATE.findall(selector)
             understood = not _PREDICATE.sub("", selector)
             for field, sign, value, word, values in predicates:
-                names = {glob.escape(name.strip()) for name in (value or values).split(",")}
+                names = {name.strip() for name in (value or values).split(",")}
                 excluding = sign == "!=" or word == "notin"
                 if field == "spec.free" and names == {"false" if excluding else "true"}:
                     translated["freeOnly"] = True
