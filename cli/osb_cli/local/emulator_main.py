@@ -1,21 +1,24 @@
-"""The emulator's process: ministack, with three corrections that its settings do not offer.
+"""The emulator's process: ministack, with corrections that its settings do not offer.
 
 They reach into ministack's private names, which is why its release is pinned exactly.
 """
 
 import os
+import re
 import signal
 import sys
 import threading
 import time
+from dataclasses import replace
 from typing import Any
 
 from ministack import app
-from ministack.core import lambda_runtime
+from ministack.core import iam_evaluator, lambda_runtime
 from ministack.services import lambda_svc
 
 from osb_cli.local.gate import Gate
 
+_PRINCIPAL_TAG = re.compile(r"\$\{(aws:PrincipalTag/[^}]+)\}")
 _DRAIN_SECONDS = 5
 # An invocation is a process of about 80 MB, so `most` is what bounds the memory.
 _GATES = {
@@ -45,6 +48,20 @@ def _forget_stream_positions() -> None:
     lambda_svc._restore_esm_positions = lambda *_: None
 
 
+def _resolve_tags_in_policies() -> None:
+    """ministack reads `${aws:PrincipalTag/...}` in a resource as plain text, and the ready-made policies rest on it."""
+    first_match = iam_evaluator._first_match
+
+    def with_tags(context: Any, statements: list[Any], effect: str) -> Any:
+        def tag(variable: re.Match[str]) -> str:
+            return str(context.principal_keys.get(variable[1].lower(), variable[0]))
+
+        resolved = [replace(s, resources=[_PRINCIPAL_TAG.sub(tag, arn) for arn in s.resources]) for s in statements]
+        return first_match(context, resolved, effect)
+
+    iam_evaluator._first_match = with_tags
+
+
 def _stop_with_parent() -> None:
     """Standard input closes when `osb dev` ends, even by SIGKILL. ministack saves its state on SIGTERM."""
     while os.read(sys.stdin.fileno(), 1):
@@ -62,6 +79,7 @@ def _stop_with_parent() -> None:
 def main() -> None:
     _queue_invocations()
     _forget_stream_positions()
+    _resolve_tags_in_policies()
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     try:
         app.main()
