@@ -1,0 +1,1 @@
+"""Catalogs and parameters, without I/O: parsing, diffing, restrictions and schemas."""

@@ -1,0 +1,24 @@
+"""`offering/plan` globs, as in `catalogRestrictions`, `defaultParameters` and `allowedPlans`."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from osb_platform.model.catalog import Plan
+from osb_platform.model.specs import CatalogRestrictions
+
+
+def matches(glob: str, plan: Plan) -> bool:
+    """Only `*` and `?` are special. A glob with no `/` names an offering, with all its plans."""
+    return fnmatchcase(plan.path if "/" in glob else plan.offering, glob.replace("[", "[[]"))
+
+
+def admits(globs: Sequence[str] | None, plan: Plan) -> bool:
+    return globs is None or any(matches(glob, plan) for glob in globs)
+
+
+def permitted(restrictions: CatalogRestrictions, plan: Plan) -> bool:
+    return (
+        admits(restrictions.allow, plan)
+        and not admits(restrictions.deny, plan)
+        and (plan.free or not restrictions.free_only)
+    )

@@ -1,0 +1,43 @@
+"""Putting parameters together from defaults, the spec and secrets."""
+
+from collections.abc import Mapping
+
+from osb_platform.catalog import globs
+from osb_platform.model.catalog import Plan
+from osb_platform.model.specs import JsonObject
+
+
+class DuplicateKeyError(Exception):
+    pass
+
+
+def overlay(base: JsonObject, top: JsonObject) -> JsonObject:
+    """`top` wins, and objects are merged at every level."""
+    merged = dict(base)
+    for key, value in top.items():
+        below = merged.get(key)
+        merged[key] = overlay(below, value) if isinstance(below, dict) and isinstance(value, dict) else value
+    return merged
+
+
+def defaults_for(default_parameters: Mapping[str, JsonObject], plan: Plan) -> JsonObject:
+    """Every matching entry applies; the glob that spells out more wins, whatever the order they are written in."""
+    defaults: JsonObject = {}
+    for glob in sorted(default_parameters, key=lambda glob: (len(glob.replace("*", "")), glob)):
+        if globs.matches(glob, plan):
+            defaults = overlay(defaults, default_parameters[glob])
+    return defaults
+
+
+def secret_parameters(explicit: JsonObject, secrets: Mapping[str, JsonObject]) -> JsonObject:
+    """The keys of all `parametersFrom` secrets, none of which may be given twice."""
+    sources = dict.fromkeys(explicit, "parameters")
+    merged: JsonObject = {}
+    for name, values in secrets.items():
+        for key, value in values.items():
+            if key in sources:
+                raise DuplicateKeyError(
+                    f"the parameter {key} is given twice: in {sources[key]} and in the secret {name}"
+                )
+            sources[key], merged[key] = f"the secret {name}", value
+    return merged

@@ -1,0 +1,128 @@
+"""Parameter schemas. They come from brokers, so nothing is fetched for them and their cost is bounded."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import unquote
+
+import jsonschema_rs
+
+from osb_platform.model import jsontext, limits
+from osb_platform.model.specs import JsonObject
+
+_DRAFTS = {
+    "draft-04": jsonschema_rs.Draft4Validator,
+    "draft-06": jsonschema_rs.Draft6Validator,
+    "draft-07": jsonschema_rs.Draft7Validator,
+    "2019-09": jsonschema_rs.Draft201909Validator,
+    "2020-12": jsonschema_rs.Draft202012Validator,
+}
+_UNDECLARED = ("draft-07", "draft-04")
+_MOST_EXPANDED = 200_000
+"""References can make a small schema stand for an astronomically large one."""
+_MOST_FAULTS = 10
+
+
+class BrokenSchemaError(Exception):
+    pass
+
+
+def _refuse(uri: str) -> Any:
+    raise BrokenSchemaError(f"it refers to {uri}, and external references are not fetched")
+
+
+def _compile(schema: JsonObject, *, mask: bool = False) -> Any:
+    declared = re.search("|".join(_DRAFTS), str(schema.get("$schema")))
+    bare = {key: value for key, value in schema.items() if key != "$schema"}
+    patterns = jsonschema_rs.FancyRegexOptions(backtrack_limit=10_000, size_limit=limits.MIB, dfa_size_limit=limits.MIB)
+    fault = ""
+    for draft in (declared[0],) if declared else _UNDECLARED:
+        try:
+            return _DRAFTS[draft](
+                bare,
+                retriever=_refuse,
+                validate_formats=False,
+                pattern_options=patterns,
+                mask="the value" if mask else None,
+            )
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            fault = fault or getattr(error, "message", str(error))
+    raise BrokenSchemaError(fault)
+
+
+def check(schema: object) -> JsonObject:
+    """The schema, if parameters can be checked against it."""
+    if not isinstance(schema, dict):
+        raise BrokenSchemaError("it is not an object")
+    if not jsontext.is_storable(schema, limits.SCHEMA):
+        raise BrokenSchemaError("it is over 64 KiB or 64 levels deep, or is not Unicode")
+    try:
+        _Expansion(schema).size(schema)
+    except RecursionError:
+        raise BrokenSchemaError("its references are chained too deeply") from None
+    _compile(schema)
+    return schema
+
+
+class _Expansion:
+    """Counts the nodes of a schema with its references written out. A reference back into itself counts once."""
+
+    def __init__(self, root: JsonObject) -> None:
+        self._root = root
+        self._sizes: dict[int, int] = {}
+        self._named = {
+            name.rpartition("#")[2] or name: node
+            for _, node in jsontext.walk(root)
+            if isinstance(node, dict)
+            for key in ("$anchor", "$dynamicAnchor", "$id", "id")
+            if isinstance(name := node.get(key), str)
+        }
+
+    def size(self, node: object) -> int:
+        if not isinstance(node, dict | list):
+            return 1
+        if id(node) not in self._sizes:
+            self._sizes[id(node)] = 1
+            children = list(node)
+            if isinstance(node, dict):
+                children = [value for key, value in node.items() if key not in ("definitions", "$defs")]
+                children += [
+                    self._target(ref) for key in ("$ref", "$dynamicRef") if isinstance(ref := node.get(key), str)
+                ]
+            self._sizes[id(node)] = 1 + sum(map(self.size, children))
+            if self._sizes[id(node)] > _MOST_EXPANDED:
+                raise BrokenSchemaError("its references expand too far")
+        return self._sizes[id(node)]
+
+    def _target(self, reference: str) -> object:
+        base, _, fragment = reference.partition("#")
+        if fragment and not fragment.startswith("/"):
+            return self._named.get(fragment)
+        node: object = self._named.get(base, self._root)
+        for part in unquote(fragment).split("/")[1:]:
+            steps = dict(zip(map(str, range(len(node))), node, strict=True)) if isinstance(node, list) else node
+            node = steps.get(part.replace("~1", "/").replace("~0", "~")) if isinstance(steps, dict) else None
+        return node
+
+
+def faults(
+    schema: JsonObject | None, parameters: JsonObject, *, partial: bool = False, mask: bool = False
+) -> list[str]:
+    """What is wrong with the parameters, each fault with its path.
+
+    With `partial`, more top-level keys are still to come, so only faults that those cannot mend are reported.
+    With `mask`, no message quotes a value.
+    """
+    if schema is None:
+        return []
+    found: list[str] = []
+    for error in _compile(schema, mask=mask).iter_errors(parameters):
+        if not partial or error.evaluation_path[:1] in (["properties"], ["additionalProperties"]):
+            found.append(jsontext.printable(f"{_path(error.instance_path)}: {error.message}", 300))
+        if len(found) == _MOST_FAULTS:
+            break
+    return found
+
+
+def _path(steps: Sequence[str | int]) -> str:
+    return "parameters" + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)

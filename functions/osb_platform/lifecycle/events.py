@@ -1,0 +1,67 @@
+"""The history that a write leaves. It is stored in the same transaction, and the dispatcher publishes from it."""
+
+from dataclasses import dataclass
+
+from osb_platform.lifecycle import retiring
+from osb_platform.model.names import EventType, Phase
+from osb_platform.model.record import Broker, Record
+from osb_platform.model.resource import Binding, Resource
+
+REQUESTED = "Requested"
+STATUS_CHANGED = "StatusChanged"
+
+_ON_SETTLING = {
+    Phase.READY: EventType.RESOURCE_READY,
+    Phase.FAILED: EventType.RESOURCE_FAILED,
+    Phase.DISABLED: EventType.RESOURCE_DISABLED,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    type: str
+    message: str
+
+
+def of_request(what: str) -> list[Event]:
+    return [Event(REQUESTED, what)]
+
+
+def of_removal(before: Record, record: Record) -> list[Event]:
+    abandoned = record.deletion is not None and record.deletion.abandon
+    left = sorted(record.external_ids) if abandoned and isinstance(record, Resource) else []
+    message = f"Abandoned. These ids may remain at the broker: {', '.join(left)}" if left else "Deleted."
+    last = _of_resource(before, record) if isinstance(before, Resource) and isinstance(record, Resource) else []
+    return [*last, Event(EventType.RESOURCE_DELETED, message)]
+
+
+def of_work(before: Record, after: Record) -> list[Event]:
+    """Progress reports change the message alone, and leave no history."""
+    events: list[Event] = []
+    if isinstance(before, Resource) and isinstance(after, Resource):
+        events += _of_resource(before, after)
+    if isinstance(before, Broker) and isinstance(after, Broker) and before.catalog_digest != after.catalog_digest:
+        events.append(Event(EventType.CATALOG_CHANGED, f"{after.offerings} offerings and {after.plans} plans."))
+    if after.settled and not (before.settled and before.phase is after.phase):
+        events.append(Event(_ON_SETTLING[after.phase], after.note.message))
+    elif (before.phase, before.note.reason) != (after.phase, after.note.reason):
+        events.append(Event(STATUS_CHANGED, after.note.message))
+    return events
+
+
+def _of_resource(before: Resource, after: Resource) -> list[Event]:
+    remaining = {entry.address.id for entry in retiring.orphans(after)}
+    events = [
+        Event(EventType.ORPHAN_MITIGATED, f"{entry.address.id} is gone from the broker.")
+        for entry in retiring.orphans(before)
+        if entry.address.id not in remaining
+    ]
+    if isinstance(before, Binding) and isinstance(after, Binding) and after.rotations > before.rotations:
+        events.append(Event(EventType.BINDING_ROTATED, "The secret holds new credentials."))
+    if after.stuck and not before.stuck:
+        failing = [entry.note.message for entry in after.retiring if entry.note]
+        why = after.note.message if after.phase is Phase.DELETING or not failing else failing[0]
+        events.append(Event(EventType.DELETION_STUCK, f"Not gone from the broker after an hour. {why}"))
+    if after.drift and after.drift != before.drift:
+        events.append(Event(EventType.DRIFT_DETECTED, after.drift))
+    return events

@@ -1,0 +1,115 @@
+"""Operations that only look at the broker: adoption, the check for drift, and the look after a doubtful delete."""
+
+from dataclasses import replace
+
+from osb_platform.lifecycle import attempts, creating, credentials
+from osb_platform.lifecycle.outcomes import (
+    Answer,
+    Custody,
+    Done,
+    Exchange,
+    Invalid,
+    Kept,
+    NoSecret,
+    Outcome,
+    Setback,
+    Silence,
+    Verdict,
+    explain,
+    judge,
+)
+from osb_platform.lifecycle.surroundings import Surroundings
+from osb_platform.model.operation import Operation, Step
+from osb_platform.model.reasons import Reason
+from osb_platform.model.record import Note
+from osb_platform.model.remote import Remote
+from osb_platform.model.resource import Binding, Resource
+from osb_platform.model.specs import DAY
+
+_UNVERIFIED = "A delete may have taken effect, and {}. If you know that it is intact, cancel-deletion with confirm."
+UNVERIFIABLE = Note(Reason.UNVERIFIED, _UNVERIFIED.format("the broker cannot be asked"))
+
+
+def retrievable(record: Resource, around: Surroundings) -> bool:
+    return around.plan.bindings_retrievable if isinstance(record, Binding) else around.plan.instances_retrievable
+
+
+def _present(outcome: Outcome) -> Answer | None:
+    return outcome if isinstance(outcome, Answer) and outcome.status == 200 and outcome.well_formed else None
+
+
+def checked(record: Resource, current: Remote, outcome: Outcome, around: Surroundings) -> Resource:
+    """Drift is only reported. A check that learns nothing waits for the next."""
+    record = replace(record, operation=None, check_at=around.now + DAY)
+    if isinstance(outcome, NoSecret) and isinstance(record, Binding):
+        return credentials.missing(record, current)
+    if isinstance(outcome, Answer) and outcome.status in (404, 410):
+        return replace(record, drift="The broker says that it no longer exists.")
+    if not (answer := _present(outcome)):
+        return record
+    moved = not isinstance(record, Binding) and answer.plan_id not in (None, current.address.plan_id)
+    drift = f"The broker has it on plan {answer.plan_id}, not {current.address.plan_id}." if moved else None
+    return replace(
+        record, drift=drift, current=replace(current, details=attempts.merged(current.details, answer.details))
+    )
+
+
+def verified(record: Resource, op: Operation, current: Remote, exchange: Exchange, around: Surroundings) -> Resource:
+    if _present(exchange):
+        return replace(record, operation=None, current=replace(current, suspect_until=None))
+    if judge(exchange) is Verdict.REJECTED or attempts.overdue(op, around):
+        why = f"it could not be found ({explain(exchange).message})"
+        return replace(record, operation=None, failure=Note(Reason.UNVERIFIED, _UNVERIFIED.format(why)))
+    return replace(
+        record, operation=attempts.back_off(attempts.heard(op, exchange), explain(exchange), around, exchange)
+    )
+
+
+def adopting(record: Resource, op: Operation, outcome: Outcome, around: Surroundings) -> Resource:
+    """Until it succeeds, the id is not ours: nothing is mitigated, and deleting the record sends nothing."""
+    match outcome:
+        case Kept():
+            return _adopted(record, op, around, outcome)
+        case Done():
+            return _adopted(record, op, around)
+        case NoSecret():
+            return replace(record, operation=replace(op, recall=False))
+        case Invalid(note):
+            return _not_adopted(record, note)
+        case _:
+            assert isinstance(outcome, Answer | Setback | Silence)
+            return _looked(record, op, outcome, around)
+
+
+def _looked(record: Resource, op: Operation, outcome: Exchange, around: Surroundings) -> Resource:
+    op = attempts.heard(op, outcome)
+    if (answer := _present(outcome)) and answer.custody is not Custody.WRITE_FAILED:
+        return _confirmed(record, replace(op, details=attempts.merged(op.details, answer.details)), answer, around)
+    if judge(outcome) is Verdict.REJECTED or attempts.overdue(op, around):
+        return _not_adopted(record, explain(outcome))
+    return replace(record, operation=credentials.fetch_again(op, outcome, around))
+
+
+def _confirmed(record: Resource, op: Operation, answer: Answer, around: Surroundings) -> Resource:
+    if not isinstance(record, Binding):
+        record = _adopted(record, op, around)
+        assert record.current is not None
+        return checked(record, record.current, answer, around)
+    if op.step is Step.INSPECT:
+        return replace(record, operation=replace(op, step=Step.FETCH, failures=0, note=None))
+    if isinstance(answer.custody, Kept):
+        return _adopted(record, op, around, answer.custody)
+    note = credentials.NOT_KEPT[answer.custody]
+    return _not_adopted(record, Note(note.reason, f"{note.message} Adopt it with credentialsFrom."))
+
+
+def _adopted(record: Resource, op: Operation, around: Surroundings, where: Kept | None = None) -> Resource:
+    assert record.takeover is not None
+    previous = tuple(
+        replace(entry, address=replace(op.address, id=entry.address.id)) for entry in record.takeover.previous
+    )
+    return creating.promote(replace(record, takeover=None, retiring=previous), op, around, where)
+
+
+def _not_adopted(record: Resource, note: Note) -> Resource:
+    return replace(record, operation=None, failure=Note(Reason.ADOPTION_FAILED, note.message))

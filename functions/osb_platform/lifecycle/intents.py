@@ -1,0 +1,163 @@
+"""What a user may ask of a record. Each request raises the generation; the worker does the rest."""
+
+from dataclasses import replace
+from typing import TypeVar
+
+from osb_platform.lifecycle import roster
+from osb_platform.model.catalog import Plan
+from osb_platform.model.names import Phase
+from osb_platform.model.operation import Effect, OpType
+from osb_platform.model.reasons import Reason
+from osb_platform.model.record import Caller, Deletion, Note, Record
+from osb_platform.model.remote import Cause
+from osb_platform.model.resource import Binding, Instance, Link, Resource
+from osb_platform.model.specs import ResourceSpec
+
+R = TypeVar("R", bound=Record)
+
+_DELETION_ACCEPTED = Note(Reason.ACCEPTED, "Deletion was requested.")
+
+
+class RefusedError(Exception):
+    """The request conflicts with the record's state. The message names the cause and the way out."""
+
+
+def raised(record: R, caller: Caller) -> R:
+    return replace(record, generation=record.generation + 1, caller=caller)
+
+
+def deleted(record: R, deletion: Deletion) -> R:
+    return replace(raised(record, deletion.caller), deletion=deletion, phase=Phase.DELETING, note=_DELETION_ACCEPTED)
+
+
+def require_not_deleted(record: Record) -> None:
+    if record.deletion:
+        way_out = "; wait for it to go, or use cancel-deletion" if isinstance(record, Resource) else ""
+        raise RefusedError(f"{record.key} is being deleted{way_out}")
+
+
+def require_staying(instance: Instance) -> None:
+    """Checked before a binding is created, changed, rotated or un-deleted."""
+    if instance.deletion:
+        raise RefusedError(f"{instance.key} is being deleted; cancel its deletion first")
+
+
+def check_edit(record: Resource, spec: ResourceSpec, *, confirm: bool) -> None:
+    if not spec.disabled or record.spec.disabled:
+        return
+    if record.spec.deletion_protection and record.external_ids and not confirm:
+        raise RefusedError(f"{record.key} has deletionProtection, and disabling destroys it; add confirm=true")
+    if isinstance(record, Instance) and (enabled := roster.named(record, Link.WANTED)):
+        raise RefusedError(f"{record.key} has enabled bindings: {roster.some(enabled)}; disable or delete them first")
+
+
+def delete(record: Resource, request: Deletion) -> Resource:
+    """Delete or abandon. Asked again, it adds its flags, and sends once more what the broker refused."""
+    old = record.deletion
+    deletion = request
+    if old:
+        deletion = replace(
+            old,
+            interrupt=old.interrupt or request.interrupt,
+            cascade=old.cascade or request.cascade,
+            abandon=old.abandon or request.abandon,
+        )
+    _require_unprotected(record)
+    held_up = isinstance(record, Instance) and deletion.cascade and bool(roster.holdouts(record))
+    refused = record.current is not None and record.current.refusal is not None
+    if deletion == old and not (refused or held_up):
+        return record
+    if isinstance(record, Instance):
+        record = _with_bindings(record, deletion, cascade=request.cascade if request.abandon else deletion.cascade)
+    record = replace(record, intents=replace(record.intents, retry=record.intents.retry or refused))
+    return replace(deleted(record, deletion), caller=request.caller)
+
+
+def _require_unprotected(record: Resource) -> None:
+    if record.spec.deletion_protection and record.external_ids:
+        raise RefusedError(f"{record.key} has deletionProtection; set it to false first")
+
+
+def _with_bindings(instance: Instance, deletion: Deletion, *, cascade: bool) -> Instance:
+    if cascade:
+        if protected := roster.named(instance, Link.PROTECTED | Link.LIVE):
+            raise RefusedError(
+                f"these bindings have deletionProtection: {roster.some(protected)}; set it to false first"
+            )
+        return roster.summon(instance, summoned=True)
+    if staying := roster.named(instance, 0, lacking=Link.ABANDONED if deletion.abandon else Link.DELETING):
+        verb = "abandon" if deletion.abandon else "delete"
+        raise RefusedError(
+            f"{instance.key} has bindings: {roster.some(staying)}; {verb} them first, or add cascade=true"
+        )
+    return instance
+
+
+def cancel_deletion(record: Resource, caller: Caller, *, retrievable: bool, confirm: bool) -> Resource:
+    """With `confirm`, the user vouches for something that a DELETE may have reached."""
+    current = record.current
+    suspect = current is not None and current.suspect_until is not None
+    if record.deletion is None and not (suspect and confirm):
+        raise RefusedError(f"{record.key} is not being deleted")
+    if not _can_turn_back(record):
+        raise RefusedError(f"the delete of {record.key} has, or may have, reached the broker; it will be finished")
+    if suspect and not (retrievable or confirm):
+        raise RefusedError(
+            f"an earlier delete of {record.key} may have taken effect, and the broker cannot be asked; "
+            "add confirm=true if you know that it is intact"
+        )
+    if current and confirm:
+        record = replace(record, current=replace(current, suspect_until=None))
+    if isinstance(record, Instance):
+        record = roster.summon(record, summoned=False)
+    return replace(raised(record, caller), deletion=None, intents=replace(record.intents, retry=False))
+
+
+def _can_turn_back(record: Resource) -> bool:
+    op = record.operation
+    if record.deletion and record.deletion.abandon:
+        return False
+    if op and op.type is OpType.DELETE:
+        return op.idle
+    if op and op.type is OpType.CREATE:
+        return not (op.interrupt_doubt or op.effect is Effect.INTERRUPT)
+    return record.current is not None
+
+
+def retry(record: Resource, caller: Caller) -> Resource:
+    intents = replace(record.intents, retry=True, upgrade=record.intents.upgrade or record.failed_upgrade)
+    if isinstance(record, Instance) and record.deletion and record.deletion.cascade:
+        record = roster.summon(record, summoned=True)
+    return replace(raised(record, caller), intents=intents)
+
+
+def upgrade_available(instance: Instance, applied_plan: Plan) -> bool:
+    offered = applied_plan.maintenance_version
+    return instance.current is not None and offered is not None and offered != instance.current.maintenance_version
+
+
+def upgrade(instance: Instance, applied_plan: Plan, caller: Caller) -> Resource:
+    _require_live(instance)
+    if not upgrade_available(instance, applied_plan):
+        raise RefusedError(f"{instance.key} has no upgrade available; sync the broker if you expect one")
+    return replace(raised(instance, caller), intents=replace(instance.intents, upgrade=True))
+
+
+def rotate(binding: Binding, caller: Caller, overlap_seconds: int | None) -> Resource:
+    _require_live(binding)
+    if binding.current and binding.current.suspect_until is not None:
+        raise RefusedError(f"{binding.key} may have been unbound; cancel-deletion with confirm=true first")
+    intents = replace(binding.intents, rotate=True, overlap_seconds=overlap_seconds)
+    return replace(raised(binding, caller), intents=intents)
+
+
+def retire(binding: Binding, caller: Caller) -> Resource:
+    if not any(entry.cause is Cause.ROTATED for entry in binding.retiring):
+        raise RefusedError(f"{binding.key} has no predecessor to retire")
+    return replace(raised(binding, caller), intents=replace(binding.intents, retire=True))
+
+
+def _require_live(record: Resource) -> None:
+    require_not_deleted(record)
+    if record.spec.disabled or record.current is None:
+        raise RefusedError(f"{record.key} does not exist at the broker; it is {record.phase}")

@@ -1,0 +1,118 @@
+"""The life of a broker: fetch its catalog when it changes, on request, and on its schedule."""
+
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from osb_platform.lifecycle import pacing, wakes
+from osb_platform.lifecycle.surroundings import Moment
+from osb_platform.model.jsontext import digest
+from osb_platform.model.names import Phase
+from osb_platform.model.reasons import Reason
+from osb_platform.model.record import Broker, Lease, Note, Validator, Wake
+
+_LONGEST_BACKOFF = 300
+"""A corrected password or a broker that is back is noticed within this."""
+
+
+class Duty(Enum):
+    NONE = auto()
+    RELIST = auto()
+    REMOVE = auto()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Listed:
+    """The stored catalog is the broker's."""
+
+    validator: Validator | None
+    catalog_digest: str
+    offerings: int
+    plans: int
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Unlisted:
+    note: Note
+    validator: Validator | None
+    """Still good, if nothing was written."""
+    retry_after: float | None = None
+
+
+def spec_digest(broker: Broker) -> str:
+    """Of what shapes the stored catalog."""
+    spec = broker.spec
+    return digest([spec.url, spec.auth_secret, spec.api_version, spec.catalog_restrictions.model_dump()])
+
+
+def as_stored(broker: Broker, validator: Validator) -> Listed:
+    return Listed(
+        validator=validator,
+        catalog_digest=broker.catalog_digest,
+        offerings=broker.offerings,
+        plans=broker.plans,
+        warnings=broker.warnings,
+    )
+
+
+def requested(broker: Broker, moment: Moment) -> Broker:
+    """A relist that no user asked for, and that raises no generation."""
+    return wakes.wake_now(replace(broker, relist_at=moment.now), moment)
+
+
+def decide(broker: Broker, moment: Moment, lease: Lease) -> tuple[Broker, Duty]:
+    held = broker.lease
+    if held and held.holder != lease.holder and held.until > moment.now:
+        return broker, Duty.NONE
+    fresh = broker.observed_generation != broker.generation
+    if not (held or fresh or broker.deletion or (broker.relist_at is not None and broker.relist_at <= moment.now)):
+        return _resting(broker), Duty.NONE
+    # The ETag goes until the catalog is whole again: a worker that dies halfway must not be followed by a 304.
+    broker = replace(
+        broker,
+        lease=lease,
+        wake=replace(broker.wake or Wake(due=0), due=lease.until + wakes.GRACE),
+        observed_generation=broker.generation,
+        relist_at=None,
+        validator=None,
+    )
+    if broker.deletion:
+        return broker, Duty.REMOVE
+    if fresh:
+        phase = Phase.CREATING if broker.synced_at is None else Phase.UPDATING
+        broker = replace(broker, phase=phase, note=Note(Reason.REQUESTING, "Fetching the catalog."), failures=0)
+    return broker, Duty.RELIST
+
+
+def _resting(broker: Broker) -> Broker:
+    return replace(broker, wake=None if broker.relist_at is None else Wake(due=broker.relist_at))
+
+
+def apply(broker: Broker, outcome: Listed | Unlisted, moment: Moment) -> Broker:
+    """What was asked for during the lease found it held, and is woken again now."""
+    asked = broker.relist_at is not None or broker.observed_generation != broker.generation
+    broker = _recorded(broker, outcome, moment)
+    return wakes.wake_now(broker, moment) if asked else _resting(broker)
+
+
+def _recorded(broker: Broker, outcome: Listed | Unlisted, moment: Moment) -> Broker:
+    now, spec = moment.now, broker.spec
+    broker = replace(broker, lease=None, validator=outcome.validator)
+    if isinstance(outcome, Unlisted):
+        failures = broker.failures + 1
+        seconds = pacing.no_sooner_than(outcome.retry_after, min(pacing.backoff(failures, moment), _LONGEST_BACKOFF))
+        broker = replace(broker, failures=failures, relist_at=broker.relist_at or now + seconds)
+        return broker if broker.deletion else replace(broker, phase=Phase.FAILED, note=outcome.note)
+    scheduled = now + spec.relist_seconds if spec.relist_seconds and not spec.paused else None
+    broker = replace(
+        broker,
+        failures=0,
+        synced_at=now,
+        relist_at=broker.relist_at or scheduled,
+        catalog_digest=outcome.catalog_digest,
+        offerings=outcome.offerings,
+        plans=outcome.plans,
+        warnings=outcome.warnings,
+    )
+    ready = Note(Reason.READY, "The catalog is in sync.")
+    return broker if broker.deletion else replace(broker, phase=Phase.READY, note=ready)

@@ -1,0 +1,65 @@
+"""External ids that are no longer wanted. Orphans, ids to confirm and predecessors all leave by this one list."""
+
+from dataclasses import replace
+
+from osb_platform.lifecycle.surroundings import Surroundings
+from osb_platform.model.operation import Operation
+from osb_platform.model.remote import Address, Cause, Retiring
+from osb_platform.model.resource import Resource
+
+MOST = 32
+"""No new id is made while this many are retiring, which bounds the record and a broken broker's litter."""
+
+
+def put(record: Resource, entry: Retiring) -> Resource:
+    return replace(record, retiring=(*forget(record, entry.address).retiring, entry))
+
+
+def forget(record: Resource, address: Address) -> Resource:
+    return replace(record, retiring=tuple(entry for entry in record.retiring if entry.address.id != address.id))
+
+
+def find(record: Resource, address: Address) -> Retiring:
+    return next(entry for entry in record.retiring if entry.address.id == address.id)
+
+
+def gone(record: Resource, op: Operation, around: Surroundings) -> Resource:
+    """The broker says the id is gone. If a create could have overtaken that DELETE, it takes one more to be sure."""
+    record = replace(record, operation=None)
+    if op.sent_at >= op.address.lands_until:
+        return forget(record, op.address)
+    not_before = max(op.address.lands_until, around.now + around.landing_window)
+    return put(
+        record, Retiring(address=op.address, cause=Cause.CONFIRM, not_before=not_before, generation=op.generation)
+    )
+
+
+def release(record: Resource, cause: Cause, now: float) -> Resource:
+    """End the wait of every entry with this cause. One that is backing off keeps its time."""
+    if not any(entry.cause is cause for entry in record.retiring):
+        return record
+    entries = tuple(_released(entry, now) if entry.cause is cause else entry for entry in record.retiring)
+    return replace(record, retiring=entries)
+
+
+def _released(entry: Retiring, now: float) -> Retiring:
+    if entry.failures or (entry.not_before is not None and entry.not_before <= now):
+        return entry
+    cause = Cause.ORPHAN if entry.cause is Cause.PARKED else entry.cause
+    return replace(entry, cause=cause, not_before=now, overlap_seconds=None)
+
+
+def upcoming(record: Resource) -> Retiring | None:
+    """The entry whose time comes first. Predecessors stay while the secret may still hold their credentials."""
+    covered = record.current is None or record.current.published is not None
+    timed = [e for e in record.retiring if e.not_before is not None and (covered or e.cause is not Cause.ROTATED)]
+    return min(timed, key=lambda entry: entry.not_before or 0, default=None)
+
+
+def due(record: Resource, now: float) -> Retiring | None:
+    entry = upcoming(record)
+    return entry if entry and (entry.not_before or 0) <= now else None
+
+
+def orphans(record: Resource) -> list[Retiring]:
+    return [entry for entry in record.retiring if entry.cause is Cause.ORPHAN]

@@ -1,0 +1,111 @@
+"""What an instance knows of its bindings: the lock, its waiters, and who still lives at the broker.
+
+A binding's link is a projection of its record, written in the same transaction as the record whenever it changes.
+Both writes are conditional on their versions, so whatever is decided from a roster is still true when it commits.
+"""
+
+from dataclasses import replace
+
+from osb_platform.model.resource import Binding, Instance, Link, Obstacle
+
+
+def link_of(binding: Binding) -> int:
+    op, current = binding.operation, binding.current
+    facts = (
+        (Link.WANTED, binding.wanted),
+        (Link.DELETING, binding.deletion is not None),
+        (Link.ABANDONED, binding.deletion is not None and binding.deletion.abandon),
+        (Link.PROTECTED, binding.spec.deletion_protection),
+        (Link.LIVE, bool(binding.external_ids)),
+        (Link.REFUSED, current is not None and current.refusal is not None and not binding.intents.retry),
+        (Link.HOLDS_LOCK, op is not None and op.outstanding),
+        (Link.AWAITS_LOCK, binding.obstacle is Obstacle.LOCK),
+        (Link.AWAITS_INSTANCE, binding.obstacle is Obstacle.INSTANCE),
+    )
+    return sum(flag.value for flag, holds in facts if holds)
+
+
+def named(instance: Instance, having: int, lacking: int = 0) -> list[str]:
+    """The bindings with every flag of `having` and none of `lacking`."""
+    having, lacking = int(having), int(lacking)
+    return [name for name, link in instance.roster.items() if link & having == having and not link & lacking]
+
+
+def has(instance: Instance, name: str, flag: Link) -> bool:
+    return bool(instance.roster.get(name, 0) & flag.value)
+
+
+def relink(instance: Instance, name: str, link: int | None) -> Instance:
+    """The instance with this link, or without the binding. The same object if nothing changes."""
+    old = instance.roster.get(name)
+    if link == old:
+        return instance
+    roster = dict(instance.roster)
+    if link is None or (link & ~(old or 0)) & Link.AWAITS_LOCK:
+        roster.pop(name, None)  # a new waiter goes to the back of the queue
+    if link is not None:
+        roster[name] = link
+    return replace(instance, roster=roster)
+
+
+def lock_holder(instance: Instance, width: int) -> str | None:
+    """What keeps one more binding from taking the lock.
+
+    An instance that waits for the lock bars new bindings, or those that share it could keep it out for ever.
+    """
+    holders = named(instance, Link.HOLDS_LOCK)
+    if len(holders) >= width:
+        return f"binding {holders[0]}"
+    if instance.obstacle is Obstacle.LOCK or (instance.operation and instance.operation.outstanding):
+        return f"instance {instance.key.name}"
+    return None
+
+
+def accepts_bindings(instance: Instance) -> bool:
+    return instance.wanted and instance.usable
+
+
+def holdouts(instance: Instance) -> list[str]:
+    """The bindings that will not leave the broker unless a user acts."""
+    refused = named(instance, Link.LIVE | Link.REFUSED, lacking=Link.SUMMONED)
+    return sorted({*refused, *named(instance, Link.LIVE | Link.WANTED, lacking=Link.SUMMONED)})
+
+
+def next_to_wake(instance: Instance) -> str | None:
+    """The one binding that could get on now.
+
+    The dispatcher wakes it whenever this changes. Whatever it then does changes its link, which names the next.
+    """
+    flags = Link.SUMMONED.value
+    if lock_holder(instance, instance.lock_width) is None:
+        flags |= Link.AWAITS_LOCK.value
+    if accepts_bindings(instance):
+        flags |= Link.AWAITS_INSTANCE.value
+    return next((name for name, link in instance.roster.items() if link & flags), None)
+
+
+def unblocks(before: Instance, after: Instance) -> bool:
+    """Whether a change of roster is news to an instance that waits on its bindings."""
+    if after.obstacle is Obstacle.LOCK:
+        return _lock_is_free(after) and not _lock_is_free(before)
+    return after.obstacle is Obstacle.BINDINGS and _outlook(before) != _outlook(after)
+
+
+def _lock_is_free(instance: Instance) -> bool:
+    return not named(instance, Link.HOLDS_LOCK)
+
+
+def _outlook(instance: Instance) -> tuple[bool, bool, list[str]]:
+    return bool(instance.roster), bool(named(instance, Link.LIVE)), holdouts(instance)
+
+
+def summon(instance: Instance, *, summoned: bool) -> Instance:
+    """Tell every binding to take on the instance's deletion, or call that off."""
+    flag = Link.SUMMONED.value
+    roster = {name: link | flag if summoned else link & ~flag for name, link in instance.roster.items()}
+    return replace(instance, roster=roster)
+
+
+def some(names: list[str]) -> str:
+    """Names for a message."""
+    return ", ".join(names[:10]) + (f" and {len(names) - 10} more" if len(names) > 10 else "")

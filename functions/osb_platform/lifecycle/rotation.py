@@ -1,0 +1,73 @@
+"""When a binding is replaced by a successor, and what becomes of the predecessor."""
+
+from dataclasses import replace
+
+from osb_platform.lifecycle import pacing, retiring
+from osb_platform.lifecycle.surroundings import Surroundings
+from osb_platform.model.reasons import Reason
+from osb_platform.model.record import Note
+from osb_platform.model.remote import Cause, Remote, Retiring
+from osb_platform.model.resource import Binding, Renewal, Resource
+from osb_platform.model.specs import DAY
+
+_STILLBORN_DELAY = 600
+"""Credentials that are stale on arrival are not replaced faster than Secrets Manager sheds versions."""
+
+
+def due_at(binding: Binding, current: Remote) -> float | None:
+    if binding.renewal:
+        return binding.renewal.at
+    every, born = binding.spec.rotation.every_seconds, current.created_at
+    times = [born + every] if every else []
+    for limit, share, most in (
+        (current.details.renew_before, 0.1, pacing.HOUR),
+        (current.details.expires_at, 0.2, DAY),
+    ):
+        if limit is not None:
+            times.append(limit - min((limit - born) * share, most) if limit > born else born + _STILLBORN_DELAY)
+    return min(times, default=None)
+
+
+def failed(binding: Binding, note: Note, around: Surroundings) -> Binding:
+    """A successor's failure touches nothing but the time of the next try."""
+    renewal = binding.renewal or Renewal(at=around.now)
+    failures = renewal.failures + 1
+    return replace(
+        binding,
+        renewal=replace(
+            renewal,
+            at=around.now + 10 * pacing.backoff(failures, around.moment),
+            failures=failures,
+            note=Note(Reason.ROTATION_FAILED, f"Rotation failed and will be tried again. {note.message}"),
+        ),
+    )
+
+
+def superseded(binding: Binding, predecessor: Remote) -> Resource:
+    """The predecessor joins the retiring ids. Its overlap waits for `start_overlap`."""
+    rotation, asked = binding.spec.rotation, binding.renewal.overlap_seconds if binding.renewal else None
+    by_spec = rotation.overlap_seconds if rotation.retire == "auto" else None
+    entry = Retiring(
+        address=predecessor.address,
+        cause=Cause.ROTATED,
+        not_before=None,
+        generation=binding.observed_generation,
+        expires_at=predecessor.details.expires_at,
+        overlap_seconds=by_spec if asked is None else asked,
+    )
+    return retiring.put(replace(binding, renewal=None, succeeding=True), entry)
+
+
+def start_overlap(binding: Binding, now: float) -> Binding:
+    """The successor's credentials are the secret's current version."""
+    if not binding.succeeding:
+        return binding
+    entries = tuple(_timed(entry, now) for entry in binding.retiring)
+    return replace(binding, retiring=entries, succeeding=False, rotations=binding.rotations + 1)
+
+
+def _timed(entry: Retiring, now: float) -> Retiring:
+    if entry.overlap_seconds is None:
+        return entry
+    ends = now + entry.overlap_seconds
+    return replace(entry, not_before=min(ends, entry.expires_at or ends), overlap_seconds=None)

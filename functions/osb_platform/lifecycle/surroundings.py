@@ -1,0 +1,65 @@
+"""Everything outside the record that a decision may rest on."""
+
+import hashlib
+import uuid
+from dataclasses import dataclass
+
+from osb_platform.model.catalog import Plan
+from osb_platform.model.record import Lease
+from osb_platform.model.resource import Instance
+from osb_platform.model.specs import BrokerSpec
+
+
+@dataclass(frozen=True, slots=True)
+class Moment:
+    """The time, and a fresh random seed from which the core derives its ids and jitter."""
+
+    now: float
+    seed: str
+
+    def _draw(self, purpose: str) -> bytes:
+        return hashlib.blake2b(f"{self.seed}/{purpose}".encode(), digest_size=16).digest()
+
+    def new_id(self, purpose: str) -> str:
+        return str(uuid.UUID(bytes=self._draw(purpose), version=4))
+
+    @property
+    def jitter(self) -> float:
+        """In [0, 1)."""
+        return self._draw("jitter")[0] / 256
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Deployment:
+    account: str
+    region: str
+    paused: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Surroundings:
+    moment: Moment
+    lease: Lease
+    """The lease that this invocation would take."""
+    seconds_left: float
+    deployment: Deployment
+    broker: BrokerSpec
+    plan: Plan
+    """An instance's wanted plan; for a binding, the one applied to its instance."""
+    instance: Instance | None = None
+    """A binding's instance."""
+    durations: tuple[float, ...] = ()
+    """How long this plan's operation took of late. Read only when a broker has just accepted one."""
+
+    @property
+    def now(self) -> float:
+        return self.moment.now
+
+    @property
+    def paused(self) -> bool:
+        return self.broker.paused or self.deployment.paused
+
+    @property
+    def landing_window(self) -> float:
+        """How long an unanswered request is assumed to live on at the broker."""
+        return 5 * self.broker.request_timeout_seconds

@@ -1,0 +1,59 @@
+"""The stored entries of a broker's catalog."""
+
+from dataclasses import dataclass, field
+
+from osb_platform.model.names import Key
+from osb_platform.model.specs import JsonObject
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Offering:
+    broker: Key
+    id: str
+    name: str
+    description: str = ""
+    tags: tuple[str, ...] = ()
+    requires: tuple[str, ...] = ()
+    bindable: bool = False
+    instances_retrievable: bool = False
+    bindings_retrievable: bool = False
+    metadata: JsonObject = field(default_factory=dict)
+    removed: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Plan:
+    """A plan with what it inherits from its offering, so that one read tells the worker all it needs."""
+
+    broker: Key
+    offering_id: str
+    offering: str
+    id: str
+    name: str
+    description: str = ""
+    free: bool = True
+    bindable: bool = False
+    plan_updateable: bool = False
+    binding_rotatable: bool = False
+    instances_retrievable: bool = False
+    bindings_retrievable: bool = False
+    maximum_polling_duration: int | None = None
+    maintenance_version: str | None = None
+    maintenance_description: str | None = None
+    metadata: JsonObject = field(default_factory=dict)
+    provision_schema: JsonObject | None = None
+    update_schema: JsonObject | None = None
+    bind_schema: JsonObject | None = None
+    removed: bool = False
+
+    @property
+    def path(self) -> str:
+        """What offering/plan globs are matched against."""
+        return f"{self.offering}/{self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class Catalog:
+    offerings: tuple[Offering, ...] = ()
+    plans: tuple[Plan, ...] = ()
+    warnings: tuple[str, ...] = ()

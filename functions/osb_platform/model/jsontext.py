@@ -1,0 +1,87 @@
+"""JSON as other people write it, read strictly enough to be stored and sent on."""
+
+import hashlib
+import json
+import math
+from collections.abc import Iterator
+from typing import Any
+
+
+class UnreadableError(ValueError):
+    """The message names the place of the fault and quotes nothing."""
+
+
+class TooDeepError(UnreadableError):
+    pass
+
+
+def _finite(text: str) -> float:
+    number = float(text)
+    if not math.isfinite(number):
+        raise UnreadableError("a number is not finite")
+    return number
+
+
+def loads(raw: bytes | str) -> Any:
+    """Byte-order marks, UTF-16 and raw control characters in strings are accepted; NaN and infinities are not."""
+    try:
+        text = raw.removeprefix("\ufeff") if isinstance(raw, str) else raw
+        return json.loads(text, parse_float=_finite, parse_constant=_finite, strict=False)
+    except json.JSONDecodeError as error:
+        raise UnreadableError(f"{error.msg} at line {error.lineno}, column {error.colno}") from None
+    except UnicodeDecodeError as error:
+        raise UnreadableError(f"byte {error.start} is not {error.encoding}") from None
+    except RecursionError:
+        raise TooDeepError("it is nested too deeply") from None
+    except UnreadableError:
+        raise
+    except ValueError:
+        raise UnreadableError("a number has too many digits") from None
+
+
+def dumps(value: Any) -> str:
+    """Compact, and always valid UTF-8: half a surrogate pair stays an escape."""
+    text = json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+    return text.encode(errors="backslashreplace").decode()
+
+
+def size(value: Any) -> int:
+    return len(dumps(value).encode())
+
+
+def digest(value: Any) -> str:
+    """Tells `1` from `true`, which `==` does not."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def walk(value: Any) -> Iterator[tuple[int, Any]]:
+    """Every value with the number of objects and arrays around it, without recursion."""
+    stack = [(0, value)]
+    while stack:
+        level, node = stack.pop()
+        yield level, node
+        if isinstance(node, dict | list):
+            stack.extend((level + 1, child) for child in (node.values() if isinstance(node, dict) else node))
+
+
+def depth(value: Any) -> int:
+    return max((level + 1 for level, node in walk(value) if isinstance(node, dict | list)), default=0)
+
+
+def is_unicode(value: Any) -> bool:
+    """False if a key or string holds half a surrogate pair, which JSON can spell and no store accepts."""
+    try:
+        json.dumps(value, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        return False
+    return True
+
+
+def is_storable(value: Any, max_bytes: int, max_depth: int = 64) -> bool:
+    return depth(value) <= max_depth and is_unicode(value) and size(value) <= max_bytes
+
+
+def printable(text: str, limit: int) -> str:
+    """One line of at most `limit` characters, with nothing in it that a terminal or a log would act on."""
+    line = " ".join("".join(c if c.isprintable() else " " for c in text[: limit * 4]).split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"

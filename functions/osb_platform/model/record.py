@@ -1,0 +1,99 @@
+"""What every stored record has, and the record of a broker.
+
+These classes and those of `resource.py` are the stored format: a field may be added with a default, never renamed.
+Times are seconds since the epoch.
+"""
+
+from dataclasses import dataclass, field
+
+from osb_platform.model.names import Key, Phase, Route
+from osb_platform.model.reasons import Reason
+from osb_platform.model.specs import BrokerSpec
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    reason: Reason
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """The IAM principal behind a change."""
+
+    arn: str
+    user_id: str = ""
+    account: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Wake:
+    """Who looks at the record next. The dispatcher acts on each new token; the sweeper issues one at `due`."""
+
+    due: float
+    token: str | None = None
+    route: Route = Route.WORKER
+    step: str = ""
+    wait_seconds: int = 0
+    rescues: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Lease:
+    """The sole right to act on a record. It outlasts the invocation that holds it."""
+
+    holder: str
+    until: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Deletion:
+    at: float
+    caller: Caller
+    interrupt: bool = False
+    cascade: bool = False
+    abandon: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Record:
+    key: Key
+    uid: str
+    created_at: float
+    caller: Caller
+    labels: dict[str, str] = field(default_factory=dict)
+    generation: int = 1
+    observed_generation: int = 0
+    deletion: Deletion | None = None
+    phase: Phase = Phase.PENDING
+    note: Note = Note(Reason.ACCEPTED, "Accepted; work starts shortly.")
+    wake: Wake | None = None
+    lease: Lease | None = None
+    version: int = 0
+
+    @property
+    def settled(self) -> bool:
+        return self.observed_generation == self.generation and self.phase.is_settled
+
+
+@dataclass(frozen=True, slots=True)
+class Validator:
+    """A catalog's ETag. It is good only for the spec (by digest) under which the catalog was stored."""
+
+    etag: str
+    spec_digest: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Broker(Record):
+    spec: BrokerSpec
+    synced_at: float | None = None
+    relist_at: float | None = None
+    failures: int = 0
+    validator: Validator | None = None
+    catalog_digest: str = ""
+    offerings: int = 0
+    plans: int = 0
+    warnings: tuple[str, ...] = ()

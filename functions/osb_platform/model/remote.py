@@ -1,0 +1,102 @@
+"""What is known of the broker's side: the external ids that a record answers for."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from osb_platform.model.record import Note
+from osb_platform.model.specs import JsonObject
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Address:
+    """Enough to poll or delete one external id."""
+
+    id: str
+    plan_id: str
+    instance_id: str | None = None
+    """A binding's instance, as the broker knows it."""
+    asynchronous: bool = True
+    """Whether requests offer `accepts_incomplete`."""
+    lands_until: float = 0
+    """A create that went unanswered may still take effect until then, even after a DELETE."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Origin:
+    """Where the broker believes it lives."""
+
+    context: JsonObject
+    organization_guid: str
+    space_guid: str
+    adopted: bool = False
+    """It was made elsewhere, and later requests go on saying so."""
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    """A secret of `parametersFrom`: named by version once that is known, and never by value."""
+
+    name: str
+    version: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Details:
+    """What the broker says about an instance or binding, credentials aside."""
+
+    dashboard_url: str | None = None
+    metadata: JsonObject | None = None
+    endpoints: tuple[JsonObject, ...] = ()
+    expires_at: float | None = None
+    renew_before: float | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Remote:
+    """Something that is present at the broker."""
+
+    address: Address
+    origin: Origin
+    created_at: float
+    details: Details
+    parameters_digest: str
+    inputs: tuple[Input, ...] = ()
+    maintenance_version: str | None = None
+    dirty: bool = False
+    """An update failed or went unanswered, so the applied plan and parameters may not be the whole truth."""
+    usable: bool = True
+    """False once the broker has said `instance_usable: false`."""
+    suspect_until: float | None = None
+    """Set once a DELETE may have taken effect. From this time on, a GET can tell."""
+    refusal: Note | None = None
+    """The broker refused to delete it."""
+    kept: bool = False
+    """Bindings: its credentials are in Secrets Manager."""
+    published: str | None = None
+    """Bindings: the digest of the transforms with which its credentials are the secret's current version."""
+
+
+class Cause(StrEnum):
+    ORPHAN = "orphan"
+    """A create failed and may have left something."""
+    PARKED = "parked"
+    """A create failed in a way that the spec says not to mitigate. The user's next change releases it."""
+    CONFIRM = "confirm"
+    """It is gone, but an unanswered create could bring it back."""
+    ROTATED = "rotated"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Retiring:
+    """An external id that is no longer wanted."""
+
+    address: Address
+    cause: Cause
+    not_before: float | None
+    """None while something else must happen first."""
+    generation: int
+    failures: int = 0
+    note: Note | None = None
+    expires_at: float | None = None
+    overlap_seconds: int | None = None
+    """A predecessor's grace, which starts once its successor is published. None once started, or if manual."""

@@ -1,0 +1,158 @@
+"""The records of instances and bindings."""
+
+from dataclasses import dataclass, field
+from enum import IntFlag, StrEnum
+
+from osb_platform.model.names import Key, Kind
+from osb_platform.model.operation import Operation
+from osb_platform.model.record import Note, Record
+from osb_platform.model.remote import Remote, Retiring
+from osb_platform.model.specs import BindingSpec, InstanceSpec, JsonObject, ResourceSpec
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Intents:
+    """Actions that a user asked for, until the commit that starts them."""
+
+    retry: bool = False
+    upgrade: bool = False
+    rotate: bool = False
+    overlap_seconds: int | None = None
+    retire: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Takeover:
+    """An adoption, until it succeeds."""
+
+    external_id: str
+    context: JsonObject | None = None
+    organization_guid: str | None = None
+    space_guid: str | None = None
+    maintenance_version: str | None = None
+    credentials_from: str | None = None
+    expires_at: float | None = None
+    previous: tuple[Retiring, ...] = ()
+
+
+class Obstacle(StrEnum):
+    LOCK = "lock"
+    INSTANCE = "instance"
+    BINDINGS = "bindings"
+    PAUSE = "pause"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Resource(Record):
+    spec: ResourceSpec
+    broker: Key
+    offering_id: str
+    intents: Intents = field(default_factory=Intents)
+    takeover: Takeover | None = None
+
+    current: Remote | None = None
+    retiring: tuple[Retiring, ...] = ()
+    operation: Operation | None = None
+    obstacle: Obstacle | None = None
+    blocked_by: str | None = None
+
+    creates: int = 0
+    """Creates that failed in this generation."""
+    failure: Note | None = None
+    """Why this generation is given up."""
+    failed_upgrade: bool = False
+    check_at: float | None = None
+    drift: str | None = None
+    clearing_since: float | None = None
+    stuck: bool = False
+
+    @property
+    def wanted(self) -> bool:
+        return self.deletion is None and not self.spec.disabled
+
+    @property
+    def usable(self) -> bool:
+        return self.current is not None and self.current.usable and self.current.suspect_until is None
+
+    @property
+    def external_ids(self) -> frozenset[str]:
+        """Every id that may exist at the broker on this record's account."""
+        ids = {entry.address.id for entry in self.retiring}
+        if self.current:
+            ids.add(self.current.address.id)
+        if self.operation and not self.operation.idle:
+            ids.add(self.operation.address.id)
+        return frozenset(ids)
+
+
+class Link(IntFlag):
+    """What an instance knows of one of its bindings. The values are stored."""
+
+    WANTED = 1
+    DELETING = 2
+    ABANDONED = 4
+    PROTECTED = 8
+    LIVE = 16
+    """It may exist at the broker."""
+    REFUSED = 32
+    HOLDS_LOCK = 64
+    AWAITS_LOCK = 128
+    AWAITS_INSTANCE = 256
+    SUMMONED = 512
+    """It has yet to take on the instance's cascading delete."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Instance(Resource):
+    spec: InstanceSpec
+    plan_id: str
+    """The plan that the spec named, resolved when it was set."""
+    defaults: JsonObject = field(default_factory=dict)
+    roster: dict[str, int] = field(default_factory=dict)
+    """The `Link` of each binding, by name; waiters in order of arrival."""
+    lock_width: int = 1
+    """How many bindings may share the lock."""
+
+    @property
+    def applied_plan_id(self) -> str:
+        return self.current.address.plan_id if self.current else self.plan_id
+
+
+class SecretState(StrEnum):
+    ABSENT = "absent"
+    EMPTY = "empty"
+    """It may exist, and holds no credentials."""
+    UNKNOWN = "unknown"
+    DELIVERED = "delivered"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Renewal:
+    """A rotation that was asked for or has failed, until one succeeds."""
+
+    at: float
+    overlap_seconds: int | None = None
+    failures: int = 0
+    note: Note | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Binding(Resource):
+    spec: BindingSpec
+    secret: SecretState = SecretState.ABSENT
+    secret_arn: str | None = None
+    original_arn: str | None = None
+    readers: tuple[str, ...] | None = ()
+    """Whom the secret's policy admits; None while unknown."""
+    renewal: Renewal | None = None
+    rotations: int = 0
+    succeeding: bool = False
+    """The current id replaced another, and its credentials are yet to be published."""
+
+    @property
+    def instance_key(self) -> Key:
+        return Key(Kind.INSTANCE, self.key.namespace, self.spec.instance)
+
+    @property
+    def usable(self) -> bool:
+        return super(Binding, self).usable and self.secret is SecretState.DELIVERED
