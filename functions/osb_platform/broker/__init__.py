@@ -1,0 +1,1 @@
+"""The OSB client and its shared connections."""

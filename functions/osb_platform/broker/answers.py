@@ -1,0 +1,165 @@
+"""Reading a broker's response: the status first, then whatever of the body is usable. `null` means absent."""
+
+import math
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from enum import Enum, auto
+from typing import Any, TypeVar
+
+from osb_platform.broker.redaction import Redactor
+from osb_platform.broker.wire import Response
+from osb_platform.lifecycle.outcomes import Answer, State
+from osb_platform.model import jsontext, limits
+from osb_platform.model.remote import Details
+from osb_platform.model.specs import JsonObject
+
+T = TypeVar("T")
+
+EXTRAS_KEY = "osb:binding"
+"""Where a binding's secret holds its drain and route URLs and volume mounts."""
+
+_EXTRAS = ("syslog_drain_url", "route_service_url", "volume_mounts")
+_SNIPPET_CHARACTERS = 200
+_LATEST_TIME = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
+
+
+class About(Enum):
+    INSTANCE = auto()
+    BINDING = auto()
+    """The answer may hold credentials."""
+    OTHER = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    answer: Answer
+    credentials: JsonObject = field(default_factory=dict, repr=False)
+    """What belongs in a binding's secret."""
+
+
+def _typed(body: JsonObject, name: str, kind: type[T]) -> T | None:
+    value = body.get(name)
+    return value if isinstance(value, kind) else None
+
+
+def read(response: Response, about: About, redactor: Redactor, *, request_id: str, now: float) -> Reading:
+    parsed = _parse(response, about)
+    body = parsed or {}
+    credentials = _credentials(body)
+    redactor = redactor.including(body.get("credentials"), credentials)
+    state = next((state for state in State if state == body.get("state")), None)
+    well_formed = parsed is not None and _fields_fit(response.status, about, body)
+    is_good = response.status < 300 and well_formed
+    needs_words = not is_good or (about is About.OTHER and state is not State.SUCCEEDED)
+    answer = Answer(
+        status=response.status,
+        well_formed=well_formed,
+        error=_typed(body, "error", str),
+        words=_words(response, parsed, about, redactor) if needs_words else "",
+        location=redactor.text(response.headers.get("location", ""), 300) if 300 <= response.status < 400 else None,
+        retry_after=retry_after(response.headers.get("retry-after"), now),
+        request_id=request_id,
+        operation=(_typed(body, "operation", str) or None) if well_formed else None,
+        state=state,
+        instance_usable=body.get("instance_usable") is not False,
+        update_repeatable=body.get("update_repeatable") is not False,
+        plan_id=plan_id if jsontext.is_storable(plan_id := _typed(body, "plan_id", str), 4096) else None,
+        details=_details(body, about, redactor) if is_good else Details(),
+    )
+    return Reading(answer, credentials)
+
+
+def _parse(response: Response, about: About) -> JsonObject | None:
+    """An empty body counts as `{}`, except where it should have brought credentials."""
+    if response.fault:
+        return None
+    if not response.body.strip():
+        return None if about is About.BINDING and response.status != 202 else {}
+    try:
+        body = jsontext.loads(response.body)
+    except jsontext.UnreadableError:
+        return None
+    return body if isinstance(body, dict) and jsontext.depth(body) <= 4 * limits.PARAMETER_LEVELS else None
+
+
+def _fields_fit(status: int, about: About, body: JsonObject) -> bool:
+    key, credentials = body.get("operation"), body.get("credentials")
+    if status == 202:
+        return key is None or (
+            isinstance(key, str) and len(key) <= limits.OPERATION_KEY_CHARACTERS and jsontext.is_unicode(key)
+        )
+    return about is not About.BINDING or credentials is None or isinstance(credentials, dict)
+
+
+def _credentials(body: JsonObject) -> JsonObject:
+    credentials = _typed(body, "credentials", dict) or {}
+    extras = {name: body[name] for name in _EXTRAS if body.get(name)}
+    return {**credentials, EXTRAS_KEY: extras} if extras else credentials
+
+
+def _words(response: Response, body: JsonObject | None, about: About, redactor: Redactor) -> str:
+    if response.fault:
+        return response.fault
+    if body and (said := _typed(body, "description", str) or _typed(body, "error", str)):
+        return redactor.text(said, limits.MESSAGE_CHARACTERS)
+    if body == {} or (body and response.status < 300):
+        return ""
+    text = response.body.decode(errors="replace")
+    # Credentials in a body that cannot be parsed cannot be recognised, so such a body is not quoted.
+    if "credentials" in text.lower() and body is None:
+        return ""
+    return "" if about is About.BINDING and response.status < 300 else redactor.text(text, _SNIPPET_CHARACTERS)
+
+
+def _details(body: JsonObject, about: About, redactor: Redactor) -> Details:
+    metadata = _typed(body, "metadata", dict)
+    if about is About.BINDING:
+        endpoints = [_endpoint(raw) for raw in _typed(body, "endpoints", list) or [] if isinstance(raw, dict)]
+        return Details(
+            endpoints=tuple(endpoints) if jsontext.is_storable(endpoints, limits.ANSWER_METADATA) else (),
+            expires_at=_time((metadata or {}).get("expires_at")),
+            renew_before=_time((metadata or {}).get("renew_before")),
+        )
+    storable = metadata is not None and jsontext.is_storable(metadata, limits.ANSWER_METADATA)
+    return Details(
+        dashboard_url=redactor.text(_typed(body, "dashboard_url", str) or "", 4096) or None,
+        metadata=_cleaned(metadata, redactor) if storable else None,
+    )
+
+
+def _endpoint(raw: JsonObject) -> JsonObject:
+    return {name: raw[name] for name in ("host", "ports", "protocol") if raw.get(name) is not None}
+
+
+def _cleaned(value: Any, redactor: Redactor) -> Any:
+    if isinstance(value, dict):
+        return {key: _cleaned(child, redactor) for key, child in value.items()}
+    if isinstance(value, list):
+        return [_cleaned(child, redactor) for child in value]
+    return redactor.text(value, limits.ANSWER_METADATA) if isinstance(value, str) else value
+
+
+def _time(value: object) -> float | None:
+    """A zero time, as Go writes for none, is no time."""
+    try:
+        parsed = datetime.fromisoformat(value) if isinstance(value, str) else None
+        seconds = parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp() if parsed else 0
+    except (ValueError, OverflowError):
+        return None
+    return seconds if 0 < seconds < _LATEST_TIME else None
+
+
+def retry_after(header: str | None, now: float) -> float | None:
+    """In seconds, or as an HTTP date."""
+    if header is None:
+        return None
+    try:
+        seconds = float(header)
+    except ValueError:
+        try:
+            date = parsedate_to_datetime(header)
+            seconds = date.replace(tzinfo=date.tzinfo or UTC).timestamp() - now
+        except (ValueError, OverflowError):
+            return None
+    return seconds if math.isfinite(seconds) and seconds > 0 else None

@@ -1,0 +1,112 @@
+"""OSB requests: their paths, their headers and their authentication."""
+
+import base64
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from urllib.parse import quote, urlencode
+
+from osb_platform import __version__
+from osb_platform.broker.auth import Access, Authenticator, AuthError, ReadSecret
+from osb_platform.broker.wire import Call, Response, Transport
+from osb_platform.lifecycle.outcomes import Setback, Silence
+from osb_platform.lifecycle.requests import identity
+from osb_platform.model import jsontext, limits
+from osb_platform.model.record import Broker, Caller
+from osb_platform.model.remote import Address
+from osb_platform.model.runtime import Runtime
+from osb_platform.model.specs import JsonObject
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class OsbRequest:
+    method: str
+    path: str
+    query: Mapping[str, str] = field(default_factory=dict)
+    body: JsonObject | None = field(default=None, repr=False)
+    caller: Caller | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+    most_bytes: int = limits.BROKER_ANSWER
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    response: Response
+    request_id: str
+    secrets: tuple[str, ...] = field(repr=False)
+
+
+def _segment(opaque: str) -> str:
+    """An id is one path segment, even if it is `..`."""
+    return quote(opaque, safe="") if opaque.strip(".") else opaque.replace(".", "%2E")
+
+
+def path_of(address: Address) -> str:
+    if address.instance_id is None:
+        return f"/v2/service_instances/{_segment(address.id)}"
+    return f"/v2/service_instances/{_segment(address.instance_id)}/service_bindings/{_segment(address.id)}"
+
+
+def catalog_request(etag: str | None) -> OsbRequest:
+    headers = {"If-None-Match": etag} if etag else {}
+    return OsbRequest(method="GET", path="/v2/catalog", headers=headers, most_bytes=limits.CATALOG)
+
+
+class OsbClient:
+    def __init__(self, transport: Transport, read_secret: ReadSecret, runtime: Runtime) -> None:
+        self._transport = transport
+        self._runtime = runtime
+        self._authenticator = Authenticator(read_secret, transport, runtime)
+
+    def send(self, broker: Broker, request: OsbRequest) -> Reply | Setback | Silence:
+        """A 401 changes nothing at the broker, so the request is repeated at once if the secret has changed."""
+        ends = self._runtime.now() + broker.spec.request_timeout_seconds
+        try:
+            access = self._authenticator.access(broker, ends - self._runtime.now(), fresh=False)
+            reply = self._exchange(broker, request, access, ends)
+            refused = reply.response.status == 401 if isinstance(reply, Reply) else access.trust.client_pem is not None
+            if refused and not isinstance(reply, Silence):
+                renewed = self._authenticator.access(broker, ends - self._runtime.now(), fresh=True)
+                if renewed != access:
+                    return self._exchange(broker, request, renewed, ends)
+        except AuthError as error:
+            return Setback(error.note)
+        return reply
+
+    def _exchange(self, broker: Broker, request: OsbRequest, access: Access, ends: float) -> Reply | Setback | Silence:
+        spec, request_id = broker.spec, self._runtime.random_id()
+        headers = {
+            "User-Agent": f"osb-platform/{__version__}",
+            "X-Broker-API-Version": spec.api_version,
+            "X-Broker-API-Request-Identity": request_id,
+            **request.headers,
+        }
+        if access.authorization:
+            headers["Authorization"] = access.authorization
+        if request.caller:
+            headers["X-Broker-API-Originating-Identity"] = _originating_identity(request, request.caller, spec.platform)
+        if request.body is not None:
+            headers["Content-Type"] = "application/json"
+        query = f"?{urlencode(request.query, quote_via=quote)}" if request.query else ""
+        call = Call(
+            method=request.method,
+            base_url=spec.url,
+            target=request.path + query,
+            headers=headers,
+            body=None if request.body is None else jsontext.dumps(request.body).encode(),
+            trust=access.trust,
+            seconds=ends - self._runtime.now(),
+            most_bytes=request.most_bytes,
+        )
+        result = self._transport.send(call)
+        if isinstance(result, Response):
+            return Reply(result, request_id, access.secrets)
+        return replace(result, request_id=request_id) if isinstance(result, Silence) else result
+
+
+def _originating_identity(request: OsbRequest, caller: Caller, platform: str) -> str:
+    """The spec wants the header's platform to be the context's, which for something adopted is its first platform's."""
+    in_context = (request.body or {}).get("context", {}).get("platform")
+    if in_context in ("aws", "kubernetes", "cloudfoundry"):
+        platform = in_context
+    return f"{platform} {base64.b64encode(json.dumps(identity(caller, platform)).encode()).decode()}"

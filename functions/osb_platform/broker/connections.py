@@ -1,0 +1,122 @@
+"""Shared connections: one `httpx.Client` for each TLS configuration, whatever the number of brokers."""
+
+import ssl
+import tempfile
+import zlib
+from collections.abc import Iterable
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+
+import certifi
+import httpcore
+import httpx
+
+from osb_platform.broker.guard import Guard, RefusedAddressError
+from osb_platform.broker.sockets import Deadline, GuardedNetwork, Pool, Resolver, resolve
+from osb_platform.broker.wire import Call, Response, Trust
+from osb_platform.lifecycle.outcomes import Setback, Silence
+from osb_platform.model import limits
+from osb_platform.model.cache import Cache
+from osb_platform.model.jsontext import printable
+from osb_platform.model.reasons import Reason
+from osb_platform.model.record import Note
+
+MOST_CLIENTS = 16
+
+_CERTIFICATE_ALERTS = ("ALERT_CERTIFICATE_", "ALERT_BAD_CERTIFICATE", "ALERT_UNKNOWN_CA")
+
+
+def tls_context(trust: Trust) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if trust.skip_verify:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    elif trust.ca_bundle is None or trust.also_public:
+        context.load_verify_locations(cafile=certifi.where())
+    if trust.ca_bundle:
+        context.load_verify_locations(cadata=trust.ca_bundle.encode("ascii", "ignore").decode())
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    if trust.client_pem:
+        with tempfile.NamedTemporaryFile(
+            "w", encoding="ascii", errors="ignore"
+        ) as file:  # ssl reads keys from files only
+            file.write(trust.client_pem)
+            file.flush()
+            context.load_cert_chain(file.name, password="")
+    return context
+
+
+class Connections:
+    """For one thread, as a Lambda process has."""
+
+    def __init__(self, guard: Guard, resolver: Resolver = resolve) -> None:
+        self._guard = guard
+        self._deadline = Deadline()
+        self._network = GuardedNetwork(guard, self._deadline, resolver)
+        self._clients: Cache[Trust | None, httpx.Client] = Cache(MOST_CLIENTS, on_evict=httpx.Client.close)
+
+    def send(self, call: Call) -> Response | Setback | Silence:
+        try:
+            self._guard.check_url(call.base_url)
+            request = _request(call)
+            client = self._client(call.trust if request.url.scheme == "https" else None)
+            self._deadline.start(call.seconds)
+            return _read(client.send(request, stream=True), call.most_bytes)
+        except (RefusedAddressError, httpx.InvalidURL, UnicodeError) as error:
+            return Setback(_note(Reason.ADDRESS_REFUSED, "The URL is refused", error))
+        except ssl.SSLError as error:
+            return Setback(_note(Reason.SECRET_UNAVAILABLE, "The caBundle or client certificate is not usable", error))
+        except (httpcore.ConnectError, httpcore.ConnectTimeout) as error:
+            return Setback(_note(Reason.BROKER_UNREACHABLE, "The broker cannot be reached", error))
+        except httpcore.TimeoutException:
+            return Silence(Note(Reason.BROKER_TIMEOUT, "The broker did not answer in time."))
+        except (httpcore.NetworkError, httpcore.ProtocolError) as error:
+            # In TLS 1.3 a refused client certificate shows only on the first read, with the request unread.
+            if isinstance(error, httpcore.ReadError) and any(alert in str(error) for alert in _CERTIFICATE_ALERTS):
+                return Setback(_note(Reason.BROKER_UNREACHABLE, "The broker refused the client certificate", error))
+            # The error's text may quote the bytes that could not be parsed, which may be credentials.
+            return Silence(
+                Note(Reason.BROKER_TIMEOUT, f"The connection broke before the answer ({type(error).__name__}).")
+            )
+
+    def _client(self, trust: Trust | None) -> httpx.Client:
+        if client := self._clients.get(trust):
+            return client
+        pool = Pool(tls_context(trust) if trust else None, self._network)
+        no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
+        return self._clients.put(trust, httpx.Client(transport=pool, cookies=no_cookies, trust_env=False))
+
+
+def _note(reason: Reason, what: str, error: Exception) -> Note:
+    return Note(reason, printable(f"{what}: {error}", limits.MESSAGE_CHARACTERS))
+
+
+def _request(call: Call) -> httpx.Request:
+    url = httpx.URL(call.base_url)
+    target = url.raw_path.rstrip(b"/") + call.target.encode() if call.target else url.raw_path
+    headers = {"Accept": "application/json", "Accept-Encoding": "gzip", **call.headers}
+    return httpx.Request(call.method, url, headers=headers, content=call.body, extensions={"target": target})
+
+
+def _read(response: httpx.Response, most_bytes: int) -> Response:
+    headers = {
+        name.removeprefix("x-") if name == "x-location" else name: value for name, value in response.headers.items()
+    }
+    try:
+        compressed = headers.get("content-encoding", "").lower() in ("gzip", "x-gzip", "deflate")
+        body = _body(response.iter_raw(), most_bytes, compressed=compressed)
+        fault = f"its body is over {most_bytes // limits.MIB} MiB" if body is None else None
+    except zlib.error:
+        body, fault = None, "its body cannot be decompressed"
+    finally:
+        response.close()
+    return Response(response.status_code, headers, body or b"", fault)
+
+
+def _body(chunks: Iterable[bytes], most_bytes: int, *, compressed: bool) -> bytes | None:
+    """None as soon as it is too large. A chunk is never inflated further than the limit."""
+    inflater, body, received = zlib.decompressobj(zlib.MAX_WBITS | 32), bytearray(), 0
+    for chunk in chunks:
+        received += len(chunk)
+        body += inflater.decompress(chunk, most_bytes + 1 - len(body)) if compressed else chunk
+        if max(len(body), received) > most_bytes:
+            return None
+    return bytes(body)

@@ -1,0 +1,51 @@
+"""Where requests may go. A broker's URL is a user's text, and the worker may sit inside a private network."""
+
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
+from urllib.parse import urlsplit
+
+_NAT64 = IPv6Network("64:ff9b::/96")
+
+
+class RefusedAddressError(Exception):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Guard:
+    allow_http: bool = False
+    allowed_cidrs: tuple[IPv4Network | IPv6Network, ...] = ()
+
+    def check_url(self, url: str) -> None:
+        """What can be told without resolving the name."""
+        try:
+            parts = urlsplit(url)
+            host, _ = parts.hostname, parts.port
+        except ValueError:
+            raise RefusedAddressError("it is not a URL") from None
+        if parts.scheme not in ("http", "https") or not host or not url.isprintable() or " " in url:
+            raise RefusedAddressError("it must be an https:// URL with a host and no spaces")
+        if parts.scheme == "http" and not self.allow_http:
+            raise RefusedAddressError("plain HTTP is refused unless the platform is deployed with allowHttp")
+        if "@" in parts.netloc:
+            raise RefusedAddressError("it must not hold a user name or password; put them in an authSecret")
+        try:
+            literal = ip_address(host)
+        except ValueError:
+            return
+        self.admit([str(literal)])
+
+    def admit(self, addresses: list[str]) -> list[str]:
+        """Those of a host's addresses that may be dialled; at least one."""
+        if allowed := [address for address in addresses if self._allows(ip_address(address))]:
+            return allowed
+        raise RefusedAddressError(f"{addresses[0]} is not a public address, and is not in the platform's allowedCidrs")
+
+    def _allows(self, address: IPv4Address | IPv6Address) -> bool:
+        if isinstance(address, IPv6Address):  # an IPv4 address in disguise is judged as what it is
+            translated = IPv4Address(int(address) & 0xFFFFFFFF) if address in _NAT64 else None
+            address = address.ipv4_mapped or address.sixtofour or translated or address
+        if any(address in network for network in self.allowed_cidrs):
+            return True
+        site_local = isinstance(address, IPv6Address) and address.is_site_local
+        return address.is_global and not (address.is_multicast or address.is_reserved or site_local)

@@ -1,0 +1,134 @@
+"""The network under httpx: it dials only what the guard admits, and holds every read and write to one deadline."""
+
+import socket
+import ssl
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import httpcore
+import httpx
+
+from osb_platform.broker.guard import Guard
+
+Resolver = Callable[[str, int], list[str]]
+
+_CONNECT_SECONDS = 10
+_IDLE_CONNECTIONS = 16
+_IDLE_SECONDS = 50
+"""Under the minute after which load balancers commonly close a connection, perhaps just as a request goes out."""
+
+
+def resolve(host: str, port: int) -> list[str]:
+    return list(dict.fromkeys(str(info[4][0]) for info in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)))
+
+
+class Deadline:
+    """httpx's own timeouts start afresh with each chunk, so a trickling body would never meet them."""
+
+    def __init__(self) -> None:
+        self._at = 0.0
+
+    def start(self, seconds: float) -> None:
+        self._at = time.monotonic() + seconds
+
+    def left(self, expired: type[Exception]) -> float:
+        seconds = self._at - time.monotonic()
+        if seconds <= 0:
+            raise expired("timed out")
+        return seconds
+
+
+class _Stream(httpcore.NetworkStream):
+    def __init__(self, inner: httpcore.NetworkStream, deadline: Deadline) -> None:
+        self._inner = inner
+        self._deadline = deadline
+
+    def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        return self._inner.read(max_bytes, self._deadline.left(httpcore.ReadTimeout))
+
+    def write(self, buffer: bytes, timeout: float | None = None) -> None:
+        for start in range(0, len(buffer), 8192):
+            self._inner.write(buffer[start : start + 8192], self._deadline.left(httpcore.WriteTimeout))
+
+    def close(self) -> None:
+        self._inner.close()
+
+    def start_tls(
+        self, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: float | None = None
+    ) -> httpcore.NetworkStream:
+        secure = self._inner.start_tls(ssl_context, server_hostname, self._deadline.left(httpcore.ConnectTimeout))
+        return _Stream(secure, self._deadline)
+
+    def get_extra_info(self, info: str) -> Any:
+        return self._inner.get_extra_info(info)
+
+
+class GuardedNetwork(httpcore.NetworkBackend):
+    """Resolves once and dials that very address, so that a name cannot change its mind between check and use."""
+
+    def __init__(self, guard: Guard, deadline: Deadline, resolver: Resolver) -> None:
+        self._guard = guard
+        self._deadline = deadline
+        self._resolver = resolver
+
+    def connect_tcp(
+        self,
+        host: str,
+        port: int,
+        timeout: float | None = None,
+        local_address: str | None = None,
+        socket_options: Iterable[httpcore.SOCKET_OPTION] | None = None,
+    ) -> httpcore.NetworkStream:
+        try:
+            *others, last = self._guard.admit(self._resolver(host, port))
+        except (OSError, UnicodeError) as error:
+            raise httpcore.ConnectError(f"{host} cannot be resolved ({error})") from None
+        for address in others:
+            try:
+                return self._dial(address, port)
+            except (httpcore.ConnectError, httpcore.ConnectTimeout):
+                continue
+        return self._dial(last, port)
+
+    def _dial(self, address: str, port: int) -> httpcore.NetworkStream:
+        seconds = min(self._deadline.left(httpcore.ConnectTimeout), _CONNECT_SECONDS)
+        return _Stream(httpcore.SyncBackend().connect_tcp(address, port, seconds), self._deadline)
+
+
+class _Body(httpx.SyncByteStream):
+    def __init__(self, response: httpcore.Response) -> None:
+        self._response = response
+
+    def __iter__(self) -> Iterator[bytes]:
+        return self._response.iter_stream()
+
+    def close(self) -> None:
+        self._response.close()
+
+
+class Pool(httpx.BaseTransport):
+    """httpx's own transport cannot be given a network backend. Errors are httpcore's."""
+
+    def __init__(self, context: ssl.SSLContext | None, network: httpcore.NetworkBackend) -> None:
+        self._pool = httpcore.ConnectionPool(
+            ssl_context=context,
+            max_connections=_IDLE_CONNECTIONS,
+            keepalive_expiry=_IDLE_SECONDS,
+            network_backend=network,
+        )
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        url = request.url
+        target = httpcore.URL(
+            scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=request.extensions["target"]
+        )
+        response = self._pool.handle_request(
+            httpcore.Request(request.method, target, headers=request.headers.raw, content=request.content)
+        )
+        # httpx parses `Location` even when it is not to follow it, and raises if it cannot.
+        headers = [(b"x-location" if name.lower() == b"location" else name, value) for name, value in response.headers]
+        return httpx.Response(response.status, headers=headers, stream=_Body(response))
+
+    def close(self) -> None:
+        self._pool.close()

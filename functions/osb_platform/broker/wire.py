@@ -1,0 +1,47 @@
+"""One HTTP exchange, as the OSB client sees it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from osb_platform.lifecycle.outcomes import Setback, Silence
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Trust:
+    """A TLS configuration. Brokers with equal ones share their connections."""
+
+    ca_bundle: str | None = None
+    also_public: bool = False
+    """Trust the public authorities as well as the bundle."""
+    skip_verify: bool = False
+    client_pem: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Call:
+    method: str
+    base_url: str
+    target: str = ""
+    """Path and query below `base_url`, already percent-encoded and sent exactly so."""
+    headers: Mapping[str, str] = field(repr=False)
+    body: bytes | None = field(default=None, repr=False)
+    trust: Trust
+    seconds: float
+    """For the whole exchange."""
+    most_bytes: int
+    """Of the body, after decompression."""
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    status: int
+    headers: Mapping[str, str]
+    """Names are in lower case."""
+    body: bytes = field(repr=False)
+    fault: str | None = None
+    """Why the body was not read."""
+
+
+class Transport(Protocol):
+    def send(self, call: Call) -> Response | Setback | Silence: ...

@@ -1,0 +1,101 @@
+"""Catalogs in the table: an item for each plan, and two for each offering (by broker, and by name)."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+from osb_platform.model.catalog import Offering, Plan
+from osb_platform.model.jsontext import digest
+from osb_platform.model.names import Key
+from osb_platform.model.record import FORMAT_VERSION
+from osb_platform.store import codec
+from osb_platform.store.table import Delete, Item, ItemKey, Put, Table, items
+
+_PLANS_AT_ONCE = 100
+
+
+def partition(broker: Key) -> str:
+    return f"Catalog#{broker.namespace}#{broker.name}"
+
+
+def _plan_key(broker: Key, offering_id: str, plan_id: str) -> ItemKey:
+    """Ids are opaque and of any length, so keys hold their digests."""
+    return ItemKey(partition(broker), f"Plan#{digest(offering_id)}#{digest(plan_id)}")
+
+
+def _offering_key(offering: Offering) -> ItemKey:
+    return ItemKey(partition(offering.broker), f"Offering#{digest(offering.id)}")
+
+
+def _name_prefix(name: str) -> str:
+    """Sorts by name, and is the prefix of no other name's."""
+    return f"{name[:48].encode().hex()}#{digest(name)}#"
+
+
+def _name_key(offering: Offering) -> ItemKey:
+    broker = offering.broker
+    return ItemKey(f"Offering#{broker.namespace}", f"{_name_prefix(offering.name)}{broker.name}#{digest(offering.id)}")
+
+
+def _put(key: ItemKey, entry: Offering | Plan) -> Put:
+    return Put(Item(key, codec.encode(entry), attributes={"format": FORMAT_VERSION}))
+
+
+def put_plan(plan: Plan) -> Put:
+    return _put(_plan_key(plan.broker, plan.offering_id, plan.id), plan)
+
+
+def place_of_offering(offering: Offering) -> str:
+    return _name_key(offering).sk
+
+
+def place_of_plan(plan: Plan) -> str:
+    return _plan_key(plan.broker, plan.offering_id, plan.id).sk
+
+
+class Catalogs:
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def plan(self, broker: Key, offering_id: str, plan_id: str) -> Plan | None:
+        item = self._table.get(_plan_key(broker, offering_id, plan_id))
+        return codec.decode(Plan, item) if item else None
+
+    def plan_in_use(self, broker: Key, offering_id: str, plan_id: str) -> Plan:
+        """Plans stay, marked removed, for as long as their broker does; and a broker stays while it has instances."""
+        plan = self.plan(broker, offering_id, plan_id)
+        return plan or Plan(broker=broker, offering_id=offering_id, offering="", id=plan_id, name=plan_id, removed=True)
+
+    def plans(
+        self, broker: Key, offering_id: str | None = None, *, after: str = "", batch: int = 1000
+    ) -> Iterator[Plan]:
+        prefix = "Plan#" if offering_id is None else f"Plan#{digest(offering_id)}#"
+        after = after if after.startswith(prefix) else ""
+        for item in items(self._table, partition(broker), prefix=prefix, after=after, batch=batch):
+            yield codec.decode(Plan, item)
+
+    def offerings_of(self, broker: Key) -> Iterator[Offering]:
+        return (codec.decode(Offering, item) for item in items(self._table, partition(broker), prefix="Offering#"))
+
+    def offerings_in(
+        self, scope: str, name: str | None = None, *, start: str = "", batch: int = 1000
+    ) -> Iterator[Offering]:
+        """The offerings of a namespace's own brokers, or of the global ones, by name, from the place `start` on."""
+        prefix = "" if name is None else _name_prefix(name)
+        after = start[:-1] if start[:-1].startswith(prefix) else ""
+        for item in items(self._table, f"Offering#{scope}", prefix=prefix, after=after, batch=batch):
+            if item.key.sk >= start:
+                yield codec.decode(Offering, item)
+
+    def write(self, offerings: Iterable[tuple[Offering | None, Offering]], plans: Sequence[Plan]) -> None:
+        """Plans first, so that an offering that can be found has them."""
+        for start in range(0, len(plans), _PLANS_AT_ONCE):
+            self._table.write_many([put_plan(plan) for plan in plans[start : start + _PLANS_AT_ONCE]])
+        changes = iter(offerings)
+        while chunk := list(islice(changes, 25)):
+            writes: list[Put | Delete] = [Delete(_name_key(old)) for old, new in chunk if old and old.name != new.name]
+            writes += [_put(key, new) for _, new in chunk for key in (_offering_key(new), _name_key(new))]
+            self._table.commit(writes)
+
+    def erase(self, broker: Key) -> None:
+        self._table.write_many([Delete(_name_key(offering)) for offering in self.offerings_of(broker)])
+        self._table.write_many([Delete(item.key) for item in items(self._table, partition(broker))])

@@ -1,0 +1,35 @@
+"""How long each plan's asynchronous operations took of late. They live and go with the broker's catalog."""
+
+import json
+from contextlib import suppress
+
+from osb_platform.model.jsontext import digest
+from osb_platform.model.operation import Operation, OpType
+from osb_platform.model.resource import Resource
+from osb_platform.store.catalogs import partition
+from osb_platform.store.table import ConflictError, Item, ItemKey, Put, Table, UnavailableError
+
+KEPT = 16
+
+
+def _key(record: Resource, op: Operation) -> ItemKey:
+    verb = OpType.DELETE if op.type is OpType.RETIRE else op.type
+    return ItemKey(partition(record.broker), f"Durations#{digest(op.address.plan_id)}#{record.key.kind}#{verb}")
+
+
+class Durations:
+    """Only the pace of polling rests on these, so a failure to read or write them is passed over."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def recent(self, record: Resource, op: Operation) -> tuple[float, ...]:
+        with suppress(UnavailableError):
+            if item := self._table.get(_key(record, op)):
+                return tuple(json.loads(item.body))
+        return ()
+
+    def add(self, record: Resource, op: Operation, seconds: float) -> None:
+        samples = [*self.recent(record, op), round(seconds, 1)][-KEPT:]
+        with suppress(UnavailableError, ConflictError):
+            self._table.commit([Put(Item(_key(record, op), json.dumps(samples)))])

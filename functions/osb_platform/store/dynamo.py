@@ -1,0 +1,201 @@
+"""The table, on DynamoDB."""
+
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from botocore.exceptions import ClientError
+
+from osb_platform.store.aws import code, translated
+from osb_platform.store.table import (
+    Batch,
+    Check,
+    ConflictError,
+    Count,
+    Delete,
+    Expect,
+    Item,
+    ItemKey,
+    Put,
+    UnavailableError,
+    Write,
+)
+
+if TYPE_CHECKING:
+    from mypy_boto3_dynamodb import DynamoDBClient
+
+Image = Mapping[str, Any]
+
+_FIXED = ("pk", "sk", "body", "stamp", "writeId")
+_BATCH_ROUNDS = 8
+
+
+def plain(image: Image) -> dict[str, str | int]:
+    """An item's attributes, from DynamoDB's JSON."""
+    return {name: value["S"] if "S" in value else int(value["N"]) for name, value in image.items()}
+
+
+def _typed(attributes: Mapping[str, str | int]) -> dict[str, Any]:
+    return {name: {"S": value} if isinstance(value, str) else {"N": str(value)} for name, value in attributes.items()}
+
+
+def _key(key: ItemKey) -> dict[str, Any]:
+    return _typed(key._asdict())
+
+
+def _key_of(image: Image) -> ItemKey:
+    return ItemKey(image["pk"]["S"], image["sk"]["S"])
+
+
+def _item(image: Image) -> Item:
+    values = plain(image)
+    attributes = {name: value for name, value in values.items() if name not in _FIXED}
+    return Item(_key_of(image), str(values.get("body", "")), str(values.get("stamp", "")), attributes)
+
+
+def _image(item: Item, write_id: str) -> dict[str, Any]:
+    return _typed(
+        {**item.attributes, **item.key._asdict(), "body": item.body, "stamp": item.stamp, "writeId": write_id}
+    )
+
+
+def _condition(expect: str | Expect) -> dict[str, Any]:
+    if isinstance(expect, str):
+        return {"ConditionExpression": "stamp = :stamp", "ExpressionAttributeValues": _typed({":stamp": expect})}
+    return {"ConditionExpression": "attribute_not_exists(pk)"} if expect is Expect.ABSENT else {}
+
+
+def _counting(count: Count) -> dict[str, Any]:
+    update: dict[str, Any] = {"Key": _key(count.key), "UpdateExpression": "ADD tally :delta"}
+    values = {":delta": count.delta}
+    if count.most is not None:
+        room = values[":room"] = count.most - count.delta
+        update["ConditionExpression"] = "tally <= :room" + (" OR attribute_not_exists(tally)" if room >= 0 else "")
+    return {**update, "ExpressionAttributeValues": _typed(values)}
+
+
+class DynamoTable:
+    def __init__(self, client: "DynamoDBClient", name: str) -> None:
+        self._client = client
+        self._name = name
+
+    @translated("DynamoDB")
+    def get(self, key: ItemKey) -> Item | None:
+        image = self._client.get_item(TableName=self._name, Key=_key(key), ConsistentRead=True).get("Item")
+        return _item(image) if image else None
+
+    @translated("DynamoDB")
+    def get_many(self, keys: Sequence[ItemKey]) -> list[Item]:
+        found: dict[ItemKey, Item] = {}
+        for start in range(0, len(keys), 100):
+            left: Any = {self._name: {"Keys": [_key(key) for key in keys[start : start + 100]], "ConsistentRead": True}}
+            rounds = 0
+            while left:
+                rounds = _pause(rounds)
+                answer = self._client.batch_get_item(RequestItems=left)
+                found |= {_key_of(image): _item(image) for image in answer["Responses"].get(self._name, [])}
+                left = answer.get("UnprocessedKeys")
+        return [found[key] for key in keys if key in found]
+
+    @translated("DynamoDB")
+    def query(self, pk: str, *, prefix: str = "", after: str = "", limit: int = 1000) -> Batch:
+        request: dict[str, Any] = {
+            "KeyConditionExpression": "pk = :pk" + (" AND begins_with(sk, :prefix)" if prefix else ""),
+            "ExpressionAttributeValues": _typed({":pk": pk, ":prefix": prefix} if prefix else {":pk": pk}),
+        }
+        if after:
+            request["ExclusiveStartKey"] = _key(ItemKey(pk, after))
+        answer = self._client.query(TableName=self._name, ConsistentRead=True, Limit=limit, **request)
+        return Batch([_item(image) for image in answer["Items"]], more="LastEvaluatedKey" in answer)
+
+    @translated("DynamoDB")
+    def commit(self, writes: Sequence[Write]) -> None:
+        write_id = str(uuid.uuid4())
+        if len(writes) == 1 and isinstance(writes[0], Put):
+            self._put(writes[0], write_id)
+            return
+        try:
+            # The token makes the SDK's retry of a transaction that landed succeed.
+            parts = [self._part(write, write_id) for write in writes]
+            self._client.transact_write_items(TransactItems=parts, ClientRequestToken=write_id)
+        except ClientError as error:
+            reasons: Any = error.response.get("CancellationReasons", [])
+            codes = [reason.get("Code") for reason in reasons]
+            if "ConditionalCheckFailed" in codes:
+                raise ConflictError(writes[codes.index("ConditionalCheckFailed")]) from None
+            if "TransactionConflict" in codes:
+                raise ConflictError from None
+            raise
+
+    def _put(self, put: Put, write_id: str) -> None:
+        try:
+            self._client.put_item(
+                TableName=self._name,
+                Item=_image(put.item, write_id),
+                ReturnValuesOnConditionCheckFailure="ALL_OLD",
+                **_condition(put.expect),
+            )
+        except ClientError as error:
+            if code(error) == "TransactionConflictException":
+                raise ConflictError from None
+            if code(error) != "ConditionalCheckFailedException":
+                raise
+            # The SDK's retry of a write that landed fails on that very write.
+            found: Any = error.response.get("Item", {})
+            if found.get("writeId") != {"S": write_id}:
+                raise ConflictError(put) from None
+
+    def _part(self, write: Write, write_id: str) -> Any:
+        match write:
+            case Put(item, expect):
+                verb, fields = "Put", {"Item": _image(item, write_id), **_condition(expect)}
+            case Delete(key, expect):
+                verb, fields = "Delete", {"Key": _key(key), **_condition(expect)}
+            case Check(key, expect):
+                verb, fields = "ConditionCheck", {"Key": _key(key), **_condition(expect)}
+            case Count():
+                verb, fields = "Update", _counting(write)
+        return {verb: {"TableName": self._name, **fields}}
+
+    @translated("DynamoDB")
+    def write_many(self, writes: Sequence[Put | Delete]) -> None:
+        for start in range(0, len(writes), 25):
+            left: Any = {self._name: [_batched(write) for write in writes[start : start + 25]]}
+            rounds = 0
+            while left:
+                rounds = _pause(rounds)
+                left = self._client.batch_write_item(RequestItems=left).get("UnprocessedItems")
+
+    def due(self, shard: str, now: int, limit: int) -> list[ItemKey]:
+        return self._keys("due", "dueShard = :shard AND dueAt <= :now", {":shard": shard, ":now": now}, limit)
+
+    def listing(self, group: str, *, after: str, limit: int) -> list[ItemKey]:
+        values = {":group": group, ":after": after or " "}
+        return self._keys("listing", "listKey = :group AND listSort > :after", values, limit)
+
+    @translated("DynamoDB")
+    def _keys(self, index: str, condition: str, values: Mapping[str, str | int], limit: int) -> list[ItemKey]:
+        answer = self._client.query(
+            TableName=self._name,
+            IndexName=index,
+            KeyConditionExpression=condition,
+            ExpressionAttributeValues=_typed(values),
+            Limit=limit,
+        )
+        return [_key_of(image) for image in answer["Items"]]
+
+
+def _batched(write: Put | Delete) -> dict[str, Any]:
+    if isinstance(write, Put):
+        return {"PutRequest": {"Item": _image(write.item, "")}}
+    return {"DeleteRequest": {"Key": _key(write.key)}}
+
+
+def _pause(rounds: int) -> int:
+    """Back off before asking again for what a batch left unprocessed."""
+    if rounds == _BATCH_ROUNDS:
+        raise UnavailableError("DynamoDB keeps throttling a batch")
+    if rounds:
+        time.sleep(0.025 * 2**rounds)
+    return rounds + 1

@@ -1,0 +1,55 @@
+"""The secrets that users provide: broker authentication, client certificates and secret parameters."""
+
+from dataclasses import dataclass, field
+
+from osb_platform.model import jsontext, limits
+from osb_platform.model.cache import Cache
+from osb_platform.model.runtime import Runtime
+from osb_platform.model.specs import JsonObject
+from osb_platform.store.vault import Vault
+
+_FRESH_FOR = 300
+_CACHED = 2048
+
+
+class InputError(Exception):
+    """The secret is missing or unreadable. The message names it and quotes nothing of it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Values:
+    version: str
+    values: JsonObject = field(repr=False)
+
+
+class Inputs:
+    def __init__(self, vault: Vault, prefix: str, runtime: Runtime) -> None:
+        self._vault = vault
+        self._prefix = prefix
+        self._runtime = runtime
+        self._cache: Cache[tuple[str, str | None], Values] = Cache(_CACHED)
+
+    def path(self, namespace: str, name: str) -> str:
+        """A namespace reaches only its own: `name` is never more than the last part."""
+        return f"{self._prefix}/namespaces/{namespace}/inputs/{name}" if namespace else f"{self._prefix}/brokers/{name}"
+
+    def read(self, namespace: str, name: str, version: str | None = None, *, fresh: bool = False) -> Values:
+        """Absence is never cached, so whatever waits for a secret heals as soon as it exists."""
+        path, now = self.path(namespace, name), self._runtime.now()
+        if not fresh and (cached := self._cache.get((path, version), now)):
+            return cached
+        self._cache.forget((path, version))
+        secret = self._vault.get(path, version)
+        if secret is None:
+            raise InputError(
+                f"the secret {path} {'no longer has the version that was sent' if version else 'does not exist'}"
+            )
+        try:
+            values = jsontext.loads(secret.value)
+        except jsontext.UnreadableError as error:
+            raise InputError(f"the secret {path} is not JSON: {error}") from None
+        if not (isinstance(values, dict) and jsontext.is_storable(values, limits.SECRET)):
+            raise InputError(f"the secret {path} must hold a JSON object, in Unicode and at most 64 levels deep")
+        found = Values(secret.version, values)
+        self._cache.put((path, secret.version), found, now + _FRESH_FOR)
+        return self._cache.put((path, version), found, now + _FRESH_FOR)

@@ -1,0 +1,107 @@
+"""The few things the platform asks of its table. Reads are consistent unless they go through an index."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple, Protocol
+
+
+class ItemKey(NamedTuple):
+    pk: str
+    sk: str
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    key: ItemKey
+    body: str
+    """JSON text, so that no user's or broker's data meets DynamoDB's rules on numbers and nesting."""
+    stamp: str = ""
+    """Differs after every write of the item; what conditional writes compare."""
+    attributes: Mapping[str, str | int] = field(default_factory=dict)
+    """What the indexes, the stream filters and the dispatcher read."""
+
+
+class Expect(Enum):
+    ABSENT = auto()
+    ANYTHING = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Put:
+    item: Item
+    expect: str | Expect = Expect.ANYTHING
+
+
+@dataclass(frozen=True, slots=True)
+class Delete:
+    key: ItemKey
+    expect: str | Expect = Expect.ANYTHING
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    key: ItemKey
+    expect: str | Expect
+
+
+@dataclass(frozen=True, slots=True)
+class Count:
+    """Add to a counter, provided that the result is at most `most`."""
+
+    key: ItemKey
+    delta: int
+    most: int | None = None
+
+
+Write = Put | Delete | Check | Count
+
+
+class ConflictError(Exception):
+    """Nothing was written. `write` is one whose condition failed; None if another transaction was in the way."""
+
+    def __init__(self, write: Write | None = None) -> None:
+        super().__init__("the write lost to another")
+        self.write = write
+
+
+class UnavailableError(Exception):
+    """AWS did not answer, or refused. A write may or may not have landed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    items: list[Item]
+    more: bool
+    """There may be items after the last."""
+
+
+class Table(Protocol):
+    def get(self, key: ItemKey) -> Item | None: ...
+
+    def get_many(self, keys: Sequence[ItemKey]) -> list[Item]:
+        """Those that exist, in the order of the keys."""
+
+    def query(self, pk: str, *, prefix: str = "", after: str = "", limit: int = 1000) -> Batch: ...
+
+    def commit(self, writes: Sequence[Write]) -> None:
+        """All or nothing."""
+
+    def write_many(self, writes: Sequence[Put | Delete]) -> None:
+        """Unconditionally, and not atomically."""
+
+    def due(self, shard: str, now: int, limit: int) -> list[ItemKey]:
+        """From the `due` index, the longest overdue first."""
+
+    def listing(self, group: str, *, after: str, limit: int) -> list[ItemKey]:
+        """From the `listing` index, in the order of `listSort`. Fewer than `limit` means that there are no more."""
+
+
+def items(table: Table, pk: str, *, prefix: str = "", after: str = "", batch: int = 1000) -> Iterator[Item]:
+    """A partition's items in order, read only as far as they are used."""
+    while True:
+        page = table.query(pk, prefix=prefix, after=after, limit=batch)
+        yield from page.items
+        if not (page.more and page.items):
+            return
+        after = page.items[-1].key.sk
