@@ -1,0 +1,207 @@
+"""Whether a spec is acceptable, and the record that it makes of a new or an existing one."""
+
+import ssl
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from osb_platform.api.context import Api
+from osb_platform.api.inputs import check_parameters, check_size
+from osb_platform.api.marketplace import Marketplace
+from osb_platform.api.problems import ProblemError, invalid, near
+from osb_platform.broker.guard import RefusedAddressError
+from osb_platform.catalog import schemas
+from osb_platform.catalog.parameters import defaults_for, overlay
+from osb_platform.lifecycle import intents, transforms
+from osb_platform.lifecycle.requests import parameters_digest
+from osb_platform.model import limits
+from osb_platform.model.catalog import Plan
+from osb_platform.model.names import Key, Kind
+from osb_platform.model.operation import OpType
+from osb_platform.model.record import Broker, Caller, Record
+from osb_platform.model.resource import Binding, Instance, Resource
+from osb_platform.model.specs import BindingSpec, BrokerSpec, InstanceSpec, JsonObject, ResourceSpec
+from osb_platform.store.records import Change, unchanged
+
+Spec = BrokerSpec | InstanceSpec | BindingSpec
+
+
+def envelope(api: Api, key: Key, caller: Caller) -> dict[str, Any]:
+    """The fields with which every record begins."""
+    return {"key": key, "uid": api.runtime.random_id(), "created_at": api.runtime.now(), "caller": caller}
+
+
+def check_limits(spec: Spec) -> None:
+    if isinstance(spec, ResourceSpec):
+        check_parameters("spec.parameters", spec.parameters)
+        if len(set(spec.parameters_from)) < len(spec.parameters_from):
+            raise invalid("spec.parametersFrom", "names a secret twice")
+    else:
+        check_size("spec.context", spec.context, limits.CONTEXT)
+        for glob, parameters in spec.default_parameters.items():
+            check_parameters(f"spec.defaultParameters.{glob}", parameters)
+    check_size("spec", spec.model_dump(), limits.SPEC)
+
+
+def create(api: Api, key: Key, spec: Spec, caller: Caller) -> Change[Any]:
+    if isinstance(spec, BrokerSpec):
+        _check_broker(api, key, spec)
+        return Change(before=None, after=Broker(**envelope(api, key, caller), spec=spec))
+    if isinstance(spec, BindingSpec):
+        return _bind(api, key, spec, caller)
+    return _provision(api, key, spec, caller)
+
+
+def _bind(api: Api, key: Key, spec: BindingSpec, caller: Caller) -> Change[Binding]:
+    change = new_binding(api, key, spec, caller)
+    plan = api.applied_plan(change.instance)
+    if not plan.bindable:
+        raise invalid("spec.instance", f"its plan {plan.path} is not bindable")
+    _check_schema(plan.bind_schema, spec)
+    return change
+
+
+def _provision(api: Api, key: Key, spec: InstanceSpec, caller: Caller) -> Change[Instance]:
+    market = Marketplace(api, key.namespace)
+    offering = market.offering(spec.offering, spec.broker)
+    plan, broker = market.plan(offering.broker, offering.id, spec.plan), market.broker(offering.broker)
+    assert broker is not None
+    change = new_instance(api, key, spec, caller, broker, plan)
+    instance = replace(change.after, defaults=defaults_for(broker.spec.default_parameters, plan))
+    _check_schema(plan.provision_schema, spec, instance.defaults)
+    return replace(change, after=instance, most_instances=market.policy.max_instances)
+
+
+def new_instance(
+    api: Api, key: Key, spec: InstanceSpec, caller: Caller, broker: Broker, plan: Plan
+) -> Change[Instance]:
+    """Conditional on the broker, which must not be deleted in between."""
+    fields = envelope(api, key, caller)
+    instance = Instance(**fields, spec=spec, broker=broker.key, offering_id=plan.offering_id, plan_id=plan.id)
+    return Change(before=None, after=instance, guards=[unchanged(broker)])
+
+
+def new_binding(api: Api, key: Key, spec: BindingSpec, caller: Caller) -> Change[Binding]:
+    instance = api.records.find(Instance, Key(Kind.INSTANCE, key.namespace, spec.instance))
+    if instance is None:
+        others = islice(api.records.in_namespace(Kind.INSTANCE, key.namespace, after="", batch=200), 200)
+        hint = near(spec.instance, (other.key.name for other in others))
+        raise invalid("spec.instance", f"namespace {key.namespace} has no instance {spec.instance}{hint}")
+    intents.require_staying(instance)
+    if len(instance.roster) >= limits.BINDINGS_PER_INSTANCE:
+        raise ProblemError(409, f"{instance.key} has {limits.BINDINGS_PER_INSTANCE:,} bindings, which is the limit")
+    _check_transforms(spec)
+    binding = Binding(**envelope(api, key, caller), spec=spec, broker=instance.broker, offering_id=instance.offering_id)
+    return Change(before=None, after=binding, instance=instance)
+
+
+def edit(api: Api, record: Record, spec: Spec, caller: Caller, *, confirm: bool) -> Change[Any]:
+    if isinstance(record, Broker) and isinstance(spec, BrokerSpec):
+        _check_broker(api, record.key, spec)
+        return Change(before=record, after=replace(intents.raised(record, caller), spec=spec))
+    assert isinstance(record, Resource)
+    assert isinstance(spec, ResourceSpec)
+    intents.check_edit(record, spec, confirm=confirm)
+    edited, instance = replace(intents.raised(record, caller), spec=spec), api.instance_of(record)
+    if isinstance(record, Instance) and isinstance(edited, Instance):
+        edited = _edited_instance(api, record, edited)
+    if isinstance(record, Binding) and isinstance(spec, BindingSpec) and instance:
+        _check_binding_edit(api, record, spec, instance)
+    return Change(before=record, after=edited, instance=instance)
+
+
+def _check_broker(api: Api, key: Key, spec: BrokerSpec) -> None:
+    if key.namespace and not api.policies.governing(key.namespace).allow_brokers:
+        raise ProblemError(403, f"namespace {key.namespace} may not register brokers; its policy needs allowBrokers")
+    if key.namespace and spec.namespaces is not None:
+        raise invalid("spec.namespaces", "is for global brokers; a namespace's own is seen by that namespace alone")
+    try:
+        api.guard.check_url(spec.url)
+    except RefusedAddressError as error:
+        raise invalid("spec.url", str(error)) from None
+    if "?" in spec.url or "#" in spec.url:
+        raise invalid("spec.url", "must not have a query or a fragment")
+    if bundle := spec.tls.ca_bundle:
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(
+                cadata=bundle.encode("ascii", "ignore").decode()
+            )
+        except (ssl.SSLError, ValueError):
+            raise invalid("spec.tls.caBundle", "holds no PEM certificate (-----BEGIN CERTIFICATE-----)") from None
+
+
+def _check_schema(schema: JsonObject | None, spec: ResourceSpec, defaults: JsonObject | None = None) -> None:
+    """The API cannot read `parametersFrom`, so with those the worker completes the check."""
+    parameters = overlay(defaults or {}, spec.parameters)
+    check_parameters("spec.parameters, with the broker's defaultParameters", parameters)
+    if faults := schemas.faults(schema, parameters, partial=bool(spec.parameters_from)):
+        raise ProblemError(422, "; ".join(f"spec.{fault}" for fault in faults))
+
+
+def _check_transforms(spec: BindingSpec) -> None:
+    for index, step in enumerate(spec.secret_transforms):
+        try:
+            if step.add and step.add.path:
+                transforms.check_path(step.add.path)
+        except transforms.TransformError as error:
+            raise invalid(f"spec.secretTransforms[{index}].add.path", str(error)) from None
+
+
+def _stays_at_broker(record: Resource, spec: ResourceSpec) -> str | None:
+    """The plan id of what the edit will have to be applied to; None if the spec is for a create to come."""
+    op, current = record.operation, record.current
+    if spec.disabled or (op and op.type is OpType.DELETE and not op.idle):
+        return None
+    if op and op.type is OpType.UPDATE and op.request and not op.idle:
+        return str(op.request.body["plan_id"])
+    if current:
+        return current.address.plan_id
+    return op.address.plan_id if op and op.type is OpType.CREATE and not op.idle else None
+
+
+def _check_binding_edit(api: Api, old: Binding, spec: BindingSpec, instance: Instance) -> None:
+    intents.require_staying(instance)
+    if spec.instance != old.spec.instance:
+        raise invalid("spec.instance", "is immutable; create another binding")
+    _check_transforms(spec)
+    if parameters_digest(spec) == parameters_digest(old.spec):
+        return
+    if _stays_at_broker(old, spec) and not old.spec.disabled:
+        raise invalid("spec.parameters", "is immutable while the binding exists at the broker; disable it first")
+    _check_schema(api.applied_plan(instance).bind_schema, spec)
+
+
+def _edited_instance(api: Api, old: Instance, new: Instance) -> Instance:
+    spec, market = new.spec, Marketplace(api, old.key.namespace)
+    plan = api.catalogs.plan_in_use(old.broker, old.offering_id, old.plan_id)
+    if spec.offering not in (old.spec.offering, plan.offering, old.offering_id):
+        raise invalid("spec.offering", "is immutable; create another instance")
+    if spec.broker not in (None, old.broker.name):
+        raise invalid("spec.broker", f"is immutable; the instance lives at {old.broker.name}")
+    if spec.plan not in (None, old.spec.plan):
+        plan = market.plan(old.broker, old.offering_id, spec.plan, keep=(old.plan_id, old.applied_plan_id))
+    live_plan_id, moved, enabled = (
+        _stays_at_broker(old, spec),
+        plan.id != old.plan_id,
+        old.spec.disabled > spec.disabled,
+    )
+    new = replace(new, plan_id=plan.id)
+    retuned = parameters_digest(spec) != parameters_digest(old.spec)
+    if live_plan_id:
+        if (moved or enabled) and plan.id not in (live_plan_id, old.applied_plan_id):
+            _require_updateable(api.catalogs.plan_in_use(old.broker, old.offering_id, live_plan_id))
+        if retuned:
+            _check_schema(plan.update_schema, spec)
+        return new
+    if enabled:
+        market.plan(old.broker, old.offering_id, plan.id)  # a new create needs a plan that may still be used
+    if moved and (broker := market.broker(old.broker)):
+        new = replace(new, defaults=defaults_for(broker.spec.default_parameters, plan))
+    if (moved or retuned) and not old.takeover:
+        _check_schema(plan.provision_schema, spec, new.defaults)
+    return new
+
+
+def _require_updateable(plan: Plan) -> None:
+    if not plan.plan_updateable:
+        raise invalid("spec.plan", f"cannot change, because the current plan {plan.path} is not plan_updateable")

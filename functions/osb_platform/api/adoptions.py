@@ -1,0 +1,137 @@
+"""Taking over what another platform, or another deployment, made."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from osb_platform.api import admission
+from osb_platform.api.context import Api, Call, Reply
+from osb_platform.api.inputs import Query, check_size
+from osb_platform.api.marketplace import Marketplace
+from osb_platform.api.presenting import Presenter, external_id
+from osb_platform.api.problems import ProblemError, invalid, validated
+from osb_platform.model import limits
+from osb_platform.model.catalog import Offering, Plan
+from osb_platform.model.names import Key, Kind
+from osb_platform.model.record import Caller
+from osb_platform.model.remote import Address, Cause, Retiring
+from osb_platform.model.resource import Resource, Takeover
+from osb_platform.model.specs import Adoption, BindingSpec, InstanceSpec
+from osb_platform.store.catalogs import put_plan
+from osb_platform.store.records import Change
+from osb_platform.store.table import ConflictError, Expect
+
+_LATEST_TIME = 253_370_764_800
+
+
+def adopt(api: Api, call: Call[Query]) -> Reply:
+    adoption = validated(Adoption, call.body)
+    key = Key(Kind(adoption.kind), adoption.namespace, adoption.name)
+    spec = (
+        validated(InstanceSpec, adoption.spec, "spec")
+        if key.kind is Kind.INSTANCE
+        else validated(BindingSpec, adoption.spec, "spec")
+    )
+    _check(adoption, spec)
+    return api.transact(lambda: _attempt(api, key, adoption, spec, call.caller))
+
+
+def _check(adoption: Adoption, spec: InstanceSpec | BindingSpec) -> None:
+    admission.check_limits(spec)
+    check_size("context", adoption.context or {}, limits.CONTEXT)
+    if spec.disabled:
+        raise invalid("spec.disabled", "what is disabled does not exist at the broker; create it with PUT")
+    if isinstance(spec, InstanceSpec) and (adoption.credentials_from or adoption.previous):
+        raise invalid("credentialsFrom" if adoption.credentials_from else "previous", "is for bindings")
+    ids = [adoption.external_id, *(entry.external_id for entry in adoption.previous)]
+    if len(set(ids)) < len(ids):
+        raise invalid("previous", "names an external id twice")
+
+
+def _attempt(api: Api, key: Key, adoption: Adoption, spec: InstanceSpec | BindingSpec, caller: Caller) -> Reply:
+    if existing := api.records.find(Resource, key):
+        if external_id(existing) != adoption.external_id or existing.deletion:
+            raise ProblemError(409, f"{key} exists already, with another external id or on its way out")
+        return Reply(200, Presenter(api).document(existing))
+    change: Change[Any]
+    if isinstance(spec, InstanceSpec):
+        change = _instance(api, key, adoption, spec, caller)
+    else:
+        change = admission.new_binding(api, key, spec, caller)
+        _require_credentials(api, change, adoption)
+    record = replace(change.after, labels=adoption.labels, takeover=_takeover(adoption))
+    try:
+        return Reply(201, Presenter(api).document(api.submit(replace(change, after=record), "Adoption was requested.")))
+    except ConflictError:
+        for claimed in (adoption.external_id, *(entry.external_id for entry in adoption.previous)):
+            if (owner := api.records.owner(record, claimed)) and owner != key:
+                raise ProblemError(409, f"externalId: {claimed} belongs to {owner} already") from None
+        raise
+
+
+def _seconds(time: datetime | None) -> float | None:
+    return None if time is None else min(max(time.timestamp(), 1), _LATEST_TIME)
+
+
+def _takeover(adoption: Adoption) -> Takeover:
+    context = adoption.context or {}
+    guids = {name: value for name, value in context.items() if isinstance(value, str)}
+    return Takeover(
+        external_id=adoption.external_id,
+        context=adoption.context,
+        organization_guid=adoption.organization_guid or guids.get("organization_guid"),
+        space_guid=adoption.space_guid or guids.get("space_guid"),
+        maintenance_version=adoption.maintenance_version,
+        credentials_from=adoption.credentials_from,
+        expires_at=_seconds(adoption.expires_at),
+        previous=tuple(
+            Retiring(
+                address=Address(id=entry.external_id, plan_id=""),
+                cause=Cause.ROTATED,
+                not_before=_seconds(entry.retire_at),
+                generation=0,
+            )
+            for entry in adoption.previous
+        ),
+    )
+
+
+def _require_credentials(api: Api, change: Change[Any], adoption: Adoption) -> None:
+    plan = api.applied_plan(change.instance)
+    if not (plan.bindings_retrievable or adoption.credentials_from):
+        raise invalid("credentialsFrom", f"is required, because the bindings of {plan.offering} are not retrievable")
+
+
+def _instance(api: Api, key: Key, adoption: Adoption, spec: InstanceSpec, caller: Caller) -> Change[Any]:
+    """It exists already, so neither a removed plan, nor a policy, nor a schema stands in its way."""
+    market = Marketplace(api, key.namespace)
+    offering = market.offering(spec.offering, spec.broker, even_removed=True)
+    broker, guards = market.broker(offering.broker), []
+    assert broker is not None
+    if adoption.plan_id is None:
+        every_plan = tuple(plan.id for plan in api.catalogs.plans(offering.broker, offering.id))
+        plan = market.plan(offering.broker, offering.id, spec.plan, keep=every_plan)
+    elif listed := api.catalogs.plan(offering.broker, offering.id, adoption.plan_id):
+        plan = listed
+    else:
+        plan = _unlisted_plan(api, offering, adoption.plan_id, spec.plan)
+        guards.append(replace(put_plan(plan), expect=Expect.ABSENT))
+    change = admission.new_instance(api, key, spec, caller, broker, plan)
+    return replace(change, guards=[*change.guards, *guards])
+
+
+def _unlisted_plan(api: Api, offering: Offering, plan_id: str, name: str | None) -> Plan:
+    """A plan that left the catalog before this platform first read it."""
+    if other := next((plan for plan in api.catalogs.plans(offering.broker) if plan.id == plan_id), None):
+        raise invalid("planId", f"is a plan of {other.offering}, not of {offering.name}")
+    return Plan(
+        broker=offering.broker,
+        offering_id=offering.id,
+        offering=offering.name,
+        id=plan_id,
+        name=name or plan_id,
+        bindable=offering.bindable,
+        instances_retrievable=offering.instances_retrievable,
+        bindings_retrievable=offering.bindings_retrievable,
+        removed=True,
+    )

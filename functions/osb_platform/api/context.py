@@ -1,0 +1,103 @@
+"""What a route works with, and the one way in which routes write."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel
+
+from osb_platform.api.inputs import Query
+from osb_platform.api.problems import ProblemError
+from osb_platform.broker.guard import Guard
+from osb_platform.lifecycle import events, wakes
+from osb_platform.lifecycle.intents import RefusedError
+from osb_platform.lifecycle.surroundings import Moment
+from osb_platform.model.catalog import Plan
+from osb_platform.model.names import Key, Kind
+from osb_platform.model.record import Caller, Record
+from osb_platform.model.resource import Binding, Instance
+from osb_platform.model.runtime import Runtime
+from osb_platform.store.catalogs import Catalogs
+from osb_platform.store.policies import Policies
+from osb_platform.store.records import Change, Records
+from osb_platform.store.table import ConflictError, Table
+
+Q = TypeVar("Q", bound=Query, covariant=True)
+R = TypeVar("R", bound=Record)
+T = TypeVar("T")
+
+_PATIENCE_SECONDS = 20
+"""API Gateway waits 29."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Call(Generic[Q]):
+    caller: Caller
+    kind: Kind
+    namespace: str
+    """Empty where the route has none."""
+    name: str
+    query: Q
+    body: Any = None
+    listing: str = ""
+    """The path, to which page tokens are tied."""
+
+    @property
+    def key(self) -> Key:
+        return Key(self.kind, self.namespace, self.name)
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    status: int
+    view: BaseModel | None = None
+
+
+class Api:
+    def __init__(self, table: Table, guard: Guard, runtime: Runtime) -> None:
+        self.table = table
+        self.guard = guard
+        self.runtime = runtime
+        self.records = Records(table)
+        self.catalogs = Catalogs(table)
+        self.policies = Policies(table)
+
+    def moment(self) -> Moment:
+        return Moment(self.runtime.now(), self.runtime.random_id())
+
+    def existing(self, kind: type[R], key: Key) -> R:
+        record = self.records.find(kind, key)
+        if record is None:
+            raise ProblemError(404, f"there is no {key}")
+        return record
+
+    def instance_of(self, record: Record) -> Instance | None:
+        if not isinstance(record, Binding):
+            return None
+        instance = self.records.find(Instance, record.instance_key)
+        if instance is None:  # it outlives its bindings, so the binding has just gone too
+            raise ConflictError
+        return instance
+
+    def applied_plan(self, instance: Record | None) -> Plan:
+        assert isinstance(instance, Instance)
+        return self.catalogs.plan_in_use(instance.broker, instance.offering_id, instance.applied_plan_id)
+
+    def transact(self, attempt: Callable[[], T]) -> T:
+        """Read, decide and write, afresh each time that the write loses to another."""
+        give_up_at, tries = self.runtime.now() + _PATIENCE_SECONDS, 0
+        while True:
+            try:
+                return attempt()
+            except RefusedError as error:
+                raise ProblemError(409, str(error)) from None
+            except ConflictError:
+                if self.runtime.now() > give_up_at:
+                    raise ProblemError(503, "too many changes at once; nothing was stored, so try again") from None
+                self.runtime.back_off(tries := tries + 1)
+
+    def submit(self, change: Change[R], what: str) -> R:
+        """Store a change of intent with the wake that has it worked on."""
+        moment = self.moment()
+        woken = replace(change, after=wakes.wake_now(change.after, moment), events=events.of_request(what))
+        return self.records.save(woken, moment)[0]

@@ -1,0 +1,168 @@
+"""Reading and writing brokers, instances and bindings. One set of routes serves all three."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from osb_platform.api import admission, paging
+from osb_platform.api.context import Api, Call, Reply
+from osb_platform.api.inputs import (
+    BindingInput,
+    BrokerInput,
+    DocumentInput,
+    InstanceInput,
+    ListQuery,
+    MetadataInput,
+    PageQuery,
+    Query,
+    WriteQuery,
+    merge_patch,
+)
+from osb_platform.api.presenting import Presenter, external_id
+from osb_platform.api.problems import ProblemError, invalid, validated
+from osb_platform.lifecycle import intents
+from osb_platform.model.jsontext import digest
+from osb_platform.model.names import Key, Kind
+from osb_platform.model.record import Broker, Record
+from osb_platform.model.resource import Binding, Instance, Resource
+from osb_platform.model.specs import JsonObject
+from osb_platform.model.views import Document
+from osb_platform.store import history
+from osb_platform.store.records import Change, position
+from osb_platform.store.table import ConflictError, Count
+
+INPUTS: dict[Kind, type[DocumentInput[Any]]] = {
+    Kind.BROKER: BrokerInput,
+    Kind.INSTANCE: InstanceInput,
+    Kind.BINDING: BindingInput,
+}
+
+
+def get(api: Api, call: Call[Query]) -> Reply:
+    return Reply(200, Presenter(api).document(api.existing(Record, call.key)))
+
+
+def put(api: Api, call: Call[WriteQuery]) -> Reply:
+    document = validated(INPUTS[call.kind], call.body)
+    return api.transact(lambda: _write(api, call, api.records.find(Record, call.key), document))
+
+
+def patch(api: Api, call: Call[WriteQuery]) -> Reply:
+    def attempt() -> Reply:
+        record = api.existing(Record, call.key)
+        stored = {"spec": _spec_of(record), "metadata": {"labels": record.labels}}
+        return _write(api, call, record, validated(INPUTS[call.kind], merge_patch(stored, call.body)))
+
+    return api.transact(attempt)
+
+
+def _spec_of(record: Record) -> JsonObject:
+    assert isinstance(record, Broker | Resource)
+    return record.spec.model_dump()
+
+
+def _write(api: Api, call: Call[WriteQuery], record: Record | None, document: DocumentInput[Any]) -> Reply:
+    metadata, spec = document.metadata or MetadataInput(), document.spec
+    _check_addressee(call.key, document.kind, metadata)
+    _check_preconditions(call.key, record, metadata)
+    admission.check_limits(spec)
+    if record is None:
+        change, what = admission.create(api, call.key, spec, call.caller), "Created."
+    elif fields := _changed_fields(_spec_of(record), spec.model_dump()):
+        change = admission.edit(api, record, spec, call.caller, confirm=call.query.confirm)
+        what = f"Changed {', '.join(fields)}."
+    else:
+        change, what = Change(before=record, after=record), ""
+    change = replace(change, after=replace(change.after, labels=metadata.labels or {}))
+    written = change.after if call.query.dry_run else _store(api, change, what)
+    return Reply(200 if record else 201, Presenter(api).document(written))
+
+
+def _changed_fields(old: JsonObject, new: JsonObject) -> list[str]:
+    return sorted(field for field in old.keys() | new.keys() if digest(old.get(field)) != digest(new.get(field)))
+
+
+def _store(api: Api, change: Change[Record], what: str) -> Record:
+    if not what:  # labels are no change of intent, and wake nobody
+        unchanged = change.before is not None and change.before.labels == change.after.labels
+        return change.after if unchanged else api.records.save(change, api.moment())[0]
+    try:
+        return api.submit(change, what)
+    except ConflictError as error:
+        if isinstance(error.write, Count):
+            full = f"namespace {change.after.key.namespace} has the {error.write.most} instances that its policy allows"
+            raise ProblemError(409, f"{full} (maxInstances); delete one, or have the policy raised") from None
+        raise
+
+
+def _check_addressee(key: Key, kind: str | None, metadata: MetadataInput) -> None:
+    claims = (("kind", kind, key.kind), ("metadata.name", metadata.name, key.name))
+    for field, given, actual in (*claims, ("metadata.namespace", metadata.namespace, key.namespace)):
+        if given not in (None, actual):
+            raise invalid(field, f"does not agree with the path, which is that of {key}")
+
+
+def _check_preconditions(key: Key, record: Record | None, metadata: MetadataInput) -> None:
+    if record is None:
+        if metadata.uid is not None or metadata.generation:
+            raise ProblemError(409, f"there is no {key} to match metadata.uid or metadata.generation; leave them out")
+        return
+    intents.require_not_deleted(record)
+    if metadata.uid not in (None, record.uid):
+        raise ProblemError(409, f"metadata.uid: {key} has been deleted and created again; read it afresh")
+    if metadata.generation == 0:
+        raise ProblemError(409, f"metadata.generation: {key} exists already")
+    if metadata.generation not in (None, record.generation):
+        raise ProblemError(409, f"metadata.generation: {key} is now at generation {record.generation}; read it afresh")
+
+
+def list_(api: Api, call: Call[ListQuery]) -> Reply:
+    after, presenter = paging.start(call), Presenter(api)
+    across = call.kind is not Kind.BROKER and not call.namespace
+    filtered = call.query.model_fields_set - PageQuery.model_fields.keys()
+    batch = max(call.query.limit + 1, 200 if filtered else 0)
+
+    def rows() -> Iterator[tuple[str, Document | None]]:
+        if across:
+            records = api.records.everywhere(call.kind, after=after, batch=batch)
+        else:
+            records = api.records.in_namespace(call.kind, call.namespace, after=after, batch=batch)
+        for record in records:
+            view = presenter.document(record) if _matches(record, call.query, presenter) else None
+            yield position(record.key) if across else record.key.name, view
+
+    return Reply(200, paging.page(call, rows()))
+
+
+def _matches(record: Record, query: ListQuery, presenter: Presenter) -> bool:
+    for selector in query.label:
+        key, has_value, value = selector.partition("=")
+        if key not in record.labels or (has_value and record.labels[key] != value):
+            return False
+    if query.phase not in (None, record.phase):
+        return False
+    if query.upgrade_available is not None and query.upgrade_available != presenter.upgrade_available(record):
+        return False
+    if not isinstance(record, Resource):
+        others = (query.offering, query.plan, query.instance, query.external_id)
+        return query.broker in (None, record.key.name) and not any(others)
+    plan = presenter.plan_of(record) if query.plan or query.offering else None
+    instance = record.spec.instance if isinstance(record, Binding) else record.key.name
+    offering = record.spec.offering if isinstance(record, Instance) else None
+    return (
+        query.broker in (None, record.broker.name)
+        and query.instance in (None, instance)
+        and query.offering in (None, offering, plan and plan.offering)
+        and query.plan in (None, plan and plan.name, plan and plan.id)
+        and query.external_id in (None, external_id(record), *record.external_ids)
+    )
+
+
+def events(api: Api, call: Call[PageQuery]) -> Reply:
+    after = paging.start(call)
+    page = paging.page(
+        call, history.read(api.table, call.key, after=after, batch=call.query.limit + 1, now=api.runtime.now())
+    )
+    if not (page.items or after):
+        api.existing(Record, call.key)
+    return Reply(200, page)

@@ -1,0 +1,138 @@
+"""What a request may carry: its body and its query."""
+
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from osb_platform.api.problems import ProblemError
+from osb_platform.model import jsontext, limits
+from osb_platform.model.names import Phase
+from osb_platform.model.specs import DAY, BindingSpec, BrokerSpec, Input, InstanceSpec, JsonObject, Labels, Name
+
+S = TypeVar("S", BrokerSpec, InstanceSpec, BindingSpec)
+
+_READ_ONLY = "Ignored, so that what GET returned can be sent back"
+_BODY_LEVELS = limits.PARAMETER_LEVELS + 8
+_TOO_DEEP = f"the body is nested too deeply; parameters may have {limits.PARAMETER_LEVELS} levels"
+
+
+class MetadataInput(Input):
+    labels: Labels | None = None
+    generation: int | None = Field(default=None, description="409 unless it matches; 0 means that none may exist yet")
+    uid: str | None = Field(default=None, description="409 unless it matches")
+    name: str | None = Field(default=None, description="Must agree with the path")
+    namespace: str | None = Field(default=None, description="Must agree with the path")
+    created_at: Any = Field(default=None, description=_READ_ONLY)
+    deleted_at: Any = Field(default=None, description=_READ_ONLY)
+
+
+class DocumentInput(Input, Generic[S]):
+    spec: S
+    metadata: MetadataInput | None = None
+    kind: str | None = Field(default=None, description="Must agree with the path")
+    status: Any = Field(default=None, description=_READ_ONLY)
+
+
+class BrokerInput(DocumentInput[BrokerSpec]):
+    pass
+
+
+class InstanceInput(DocumentInput[InstanceSpec]):
+    pass
+
+
+class BindingInput(DocumentInput[BindingSpec]):
+    pass
+
+
+class Query(BaseModel):
+    """An unknown parameter is an error: a misspelt `cascade` or `dryRun` must not pass in silence."""
+
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True)
+
+
+class Path(Query):
+    ns: Name | None = None
+    name: Name | None = None
+
+
+class PageQuery(Query):
+    limit: int = Field(default=100, ge=1, le=500)
+    next: str | None = Field(default=None, description="From the page before")
+
+
+class ListQuery(PageQuery):
+    label: list[str] = Field(default=[], description="`key=value`, or `key` for any value; all must match")
+    phase: Phase | None = None
+    broker: str | None = None
+    offering: str | None = None
+    plan: str | None = Field(default=None, description="Name or id")
+    instance: str | None = None
+    external_id: str | None = Field(default=None, description="Current or retiring")
+    upgrade_available: bool | None = None
+
+
+class CatalogQuery(PageQuery):
+    broker: str | None = None
+    offering: Annotated[str, Field(max_length=1024)] | None = None
+
+
+class ConfirmQuery(Query):
+    confirm: bool = False
+
+
+class WriteQuery(ConfirmQuery):
+    dry_run: bool = Field(default=False, description="Validate and answer, and store nothing")
+
+
+class CascadeQuery(Query):
+    cascade: bool = Field(default=False, description="Take an instance's bindings with it")
+
+
+class DeleteQuery(CascadeQuery):
+    interrupt: bool = Field(default=False, description="Cut a create short")
+
+
+class RotateQuery(Query):
+    overlap_seconds: int | None = Field(default=None, ge=0, le=3650 * DAY, description="For this rotation only")
+
+
+def read_body(raw: bytes) -> Any:
+    if len(raw) > limits.REQUEST_BODY:
+        raise ProblemError(413, f"the body is {len(raw):,} bytes; the limit is 256 KiB")
+    try:
+        body = jsontext.loads(raw)
+    except jsontext.TooDeepError:
+        raise ProblemError(413, _TOO_DEEP) from None
+    except jsontext.UnreadableError as error:
+        raise ProblemError(400, f"the body is not JSON: {error if raw.strip() else 'it is empty'}") from None
+    if jsontext.depth(body) > _BODY_LEVELS:
+        raise ProblemError(413, _TOO_DEEP)
+    if not jsontext.is_unicode(body):
+        raise ProblemError(400, "the body is not Unicode: it has half a surrogate pair")
+    return body
+
+
+def check_size(field: str, value: JsonObject, most_bytes: int) -> None:
+    if (size := jsontext.size(value)) > most_bytes:
+        raise ProblemError(413, f"{field}: {size:,} bytes; the limit is {most_bytes // limits.KIB} KiB")
+
+
+def check_parameters(field: str, parameters: JsonObject) -> None:
+    check_size(field, parameters, limits.PARAMETERS)
+    if (depth := jsontext.depth(parameters)) > limits.PARAMETER_LEVELS:
+        raise ProblemError(413, f"{field}: {depth} levels deep; the limit is {limits.PARAMETER_LEVELS}")
+
+
+def merge_patch(target: Any, patch: Any) -> Any:
+    """RFC 7396."""
+    if not isinstance(patch, dict):
+        return patch
+    merged = dict(target) if isinstance(target, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            merged.pop(key, None)
+        else:
+            merged[key] = merge_patch(merged.get(key), value)
+    return merged

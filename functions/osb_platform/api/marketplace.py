@@ -1,0 +1,149 @@
+"""The catalog as one namespace sees it: what it may use, and what a name means there."""
+
+from collections.abc import Iterator
+from functools import cache, cached_property
+from itertools import islice
+
+from osb_platform.api import paging, presenting
+from osb_platform.api.context import Api, Call, Reply
+from osb_platform.api.inputs import CatalogQuery
+from osb_platform.api.problems import ProblemError, invalid, near
+from osb_platform.catalog import globs
+from osb_platform.model import limits
+from osb_platform.model.catalog import Offering, Plan
+from osb_platform.model.names import GLOBAL, Key, Kind
+from osb_platform.model.record import Broker
+from osb_platform.model.specs import Policy
+from osb_platform.model.views import OfferingView, PlanView
+from osb_platform.store.catalogs import place_of_offering, place_of_plan
+
+_MOST_RIVALS = 10
+
+
+class Marketplace:
+    """For one request, in which it reads each broker once."""
+
+    def __init__(self, api: Api, namespace: str) -> None:
+        self._api = api
+        self._namespace = namespace
+        self.broker = cache(self._visible_broker)
+
+    @cached_property
+    def policy(self) -> Policy:
+        return self._api.policies.governing(self._namespace)
+
+    def _visible_broker(self, key: Key) -> Broker | None:
+        broker = self._api.records.find(Broker, key)
+        if broker is None or broker.deletion:
+            return None
+        return broker if broker.spec.namespaces is None or self._namespace in broker.spec.namespaces else None
+
+    def allows(self, plan: Plan) -> bool:
+        return globs.admits(self.policy.allowed_plans, plan)
+
+    def _visible(self, scope: str, name: str | None, broker: str | None) -> Iterator[Offering]:
+        entries = self._api.catalogs.offerings_in(scope, name)
+        return (entry for entry in entries if broker in (None, entry.broker.name) and self.broker(entry.broker))
+
+    def offering(self, name: str, broker: str | None, *, even_removed: bool = False) -> Offering:
+        """By name, or failing that by id. The namespace's own brokers shadow the global ones."""
+        scopes = (self._namespace, GLOBAL)
+        for scope in scopes:
+            named = (entry for entry in self._visible(scope, name, broker) if not entry.removed)
+            if found := list(islice(named, _MOST_RIVALS)):
+                return _only(found, name)
+        everything = [e for scope in scopes for e in islice(self._visible(scope, None, broker), limits.CATALOG_PLANS)]
+        matching = [entry for entry in everything if name in (entry.id, entry.name)]
+        if found := [entry for entry in matching if not entry.removed] or (matching if even_removed else []):
+            return _only([entry for entry in found if entry.broker.namespace == found[0].broker.namespace], name)
+        if matching:
+            raise invalid("spec.offering", f"{name} has been removed from the catalog, and takes no new instances")
+        raise self._unknown_offering(name, broker, [entry.name for entry in everything if not entry.removed])
+
+    def _unknown_offering(self, name: str, broker: str | None, names: list[str]) -> ProblemError:
+        if broker and not any(self.broker(Key(Kind.BROKER, scope, broker)) for scope in (self._namespace, GLOBAL)):
+            return invalid("spec.broker", f"namespace {self._namespace} has no broker {broker}")
+        hint = near(name, names) if names else "; it sees none at all, so register a broker and wait until it is Ready"
+        return invalid("spec.offering", f"namespace {self._namespace} has no offering {name}{hint}")
+
+    def plan(self, broker: Key, offering_id: str, name: str | None, *, keep: tuple[str, ...] = ()) -> Plan:
+        """By name or id, or the only one. The plans in `keep` are in use, and count even if removed or not allowed."""
+        plans = list(self._api.catalogs.plans(broker, offering_id))
+        usable = [plan for plan in plans if not plan.removed and self.allows(plan)]
+        if name is None:
+            if len(usable) == 1:
+                return usable[0]
+            raise invalid("spec.plan", f"is required{near('', _names(usable)) if usable else ', and none can be used'}")
+        kept = [plan for plan in plans if plan.id in keep]
+        for candidates in (usable, kept):
+            found = [p for p in candidates if p.name == name] or [p for p in candidates if p.id == name]
+            if len(found) > 1:
+                raise invalid(
+                    "spec.plan", f"several plans are named {name}; use an id: {', '.join(p.id for p in found)}"
+                )
+            if found:
+                return found[0]
+        barred = [plan for plan in plans if name in (plan.name, plan.id)]
+        if any(not plan.removed for plan in barred):
+            raise invalid(
+                "spec.plan", f"the policy of namespace {self._namespace} (allowedPlans) does not allow {name}"
+            )
+        why = f"{name} has been removed from the catalog" if barred else f"the offering has no plan {name}"
+        raise invalid("spec.plan", why + near(name, _names(usable)))
+
+    def walk(self, query: CatalogQuery, scope_index: int, start: str) -> Iterator[tuple[str, Offering, bool]]:
+        """Offerings from a place on, each with its own place and whether the namespace sees it."""
+        for index, scope in list(enumerate((self._namespace, GLOBAL)))[scope_index:]:
+            first = start if index == scope_index else ""
+            for entry in self._api.catalogs.offerings_in(scope, query.offering, start=first, batch=query.limit + 2):
+                seen = query.broker in (None, entry.broker.name) and self.broker(entry.broker) is not None
+                yield f"{index} {place_of_offering(entry)}", entry, seen
+
+
+def _names(plans: list[Plan]) -> list[str]:
+    return [plan.name for plan in plans]
+
+
+def _only(found: list[Offering], name: str) -> Offering:
+    brokers = sorted({entry.broker.name for entry in found})
+    if len(brokers) > 1:
+        raise invalid("spec.broker", f"is required, because {name} is offered by {', '.join(brokers[:_MOST_RIVALS])}")
+    if len(found) > 1:
+        raise invalid("spec.offering", f"several are named {name}; use an id: {', '.join(e.id for e in found)}")
+    return found[0]
+
+
+def _resume(call: Call[CatalogQuery]) -> tuple[int, str, str]:
+    scope, offering, plan, *_ = [*paging.start(call).split(" "), "", ""]
+    return int(scope == "1"), offering, plan
+
+
+def list_offerings(api: Api, call: Call[CatalogQuery]) -> Reply:
+    market, (scope, start, _) = Marketplace(api, call.namespace), _resume(call)
+
+    def has_allowed_plan(entry: Offering) -> bool:
+        return market.policy.allowed_plans is None or any(
+            map(market.allows, api.catalogs.plans(entry.broker, entry.id))
+        )
+
+    def rows() -> Iterator[tuple[str, OfferingView | None]]:
+        for place, entry, seen in market.walk(call.query, scope, start):
+            if place != f"{scope} {start}":
+                yield place, presenting.offering(entry) if seen and has_allowed_plan(entry) else None
+
+    return Reply(200, paging.page(call, rows()))
+
+
+def list_plans(api: Api, call: Call[CatalogQuery]) -> Reply:
+    market, (scope, start, last_plan) = Marketplace(api, call.namespace), _resume(call)
+
+    def rows() -> Iterator[tuple[str, PlanView | None]]:
+        for place, entry, seen in market.walk(call.query, scope, start):
+            if not seen:
+                yield place, None
+                continue
+            after = last_plan if place == f"{scope} {start}" else ""
+            for plan in api.catalogs.plans(entry.broker, entry.id, after=after, batch=call.query.limit + 1):
+                yield f"{place} {place_of_plan(plan)}", presenting.plan(plan) if market.allows(plan) else None
+
+    return Reply(200, paging.page(call, rows()))

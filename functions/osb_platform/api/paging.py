@@ -1,0 +1,59 @@
+"""Pages, and the tokens that lead from one to the next."""
+
+import base64
+import binascii
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from osb_platform.api.context import Call
+from osb_platform.api.inputs import PageQuery
+from osb_platform.api.problems import invalid
+from osb_platform.model import limits
+from osb_platform.model.jsontext import digest
+from osb_platform.model.views import Page
+
+V = TypeVar("V", bound=BaseModel)
+
+_MOST_PASSED_OVER = 2000
+"""A filter that matches little gives a short page, not a slow one."""
+_MOST_BYTES = 2 * limits.MIB
+"""Lambda may answer 6 MB, and the body is escaped once more on its way."""
+
+
+def _seal(listing: str, place: str) -> str:
+    """Not a signature: a place only ever moves the start within the caller's own listing."""
+    return digest([listing, place])[:12]
+
+
+def start(call: Call[PageQuery]) -> str:
+    """The place after which the page begins; empty for the first."""
+    token = call.query.next
+    if not token:
+        return ""
+    try:
+        seal, _, place = base64.urlsafe_b64decode(token + "==").decode("ascii").partition(" ")
+    except (binascii.Error, ValueError):
+        seal = place = ""
+    if seal != _seal(call.listing, place) or len(place) > 800:
+        raise invalid("next", "is not a token of this list; start again without it")
+    return place
+
+
+def page(call: Call[PageQuery], rows: Iterable[tuple[str, V | None]]) -> Page[Any]:
+    """`rows` are places with their views, or with None where a filter passed one over. They are read lazily."""
+    items: list[V] = []
+    last, passed_over, size = "", 0, 0
+    for place, view in rows:
+        full = len(items) == call.query.limit or size > _MOST_BYTES
+        if (view is not None and full) or passed_over == _MOST_PASSED_OVER:
+            token = base64.urlsafe_b64encode(f"{_seal(call.listing, last)} {last}".encode()).decode().rstrip("=")
+            return Page(items=items, next=token)
+        last = place
+        if view is None:
+            passed_over += 1
+        else:
+            items.append(view)
+            size += len(view.model_dump_json())
+    return Page(items=items, next=None)

@@ -1,0 +1,213 @@
+"""From records to what the API shows."""
+
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any
+
+from osb_platform.api.context import Api
+from osb_platform.lifecycle import intents, pacing
+from osb_platform.model import views
+from osb_platform.model.catalog import Offering, Plan
+from osb_platform.model.names import Kind
+from osb_platform.model.operation import Effect, Operation, OpType, Step
+from osb_platform.model.record import Broker, Record
+from osb_platform.model.remote import Cause, Details, Origin
+from osb_platform.model.resource import Binding, Instance, Resource
+
+_VERBS = {
+    (Kind.INSTANCE, OpType.CREATE): "provision",
+    (Kind.INSTANCE, OpType.DELETE): "deprovision",
+    (Kind.BINDING, OpType.CREATE): "bind",
+    (Kind.BINDING, OpType.DELETE): "unbind",
+}
+
+
+def _time(seconds: float) -> datetime:
+    return datetime.fromtimestamp(round(seconds, 3), UTC)
+
+
+def _time_or_none(seconds: float | None) -> datetime | None:
+    return None if seconds is None else _time(seconds)
+
+
+class Presenter:
+    """For one request, in which it reads each plan once."""
+
+    def __init__(self, api: Api) -> None:
+        self._now = api.runtime.now()
+        self._plan = cache(api.catalogs.plan_in_use)
+
+    def plan_of(self, record: Resource) -> Plan | None:
+        """As applied, or else as wanted."""
+        wanted = record.plan_id if isinstance(record, Instance) else None
+        plan_id = record.current.address.plan_id if record.current else wanted
+        return self._plan(record.broker, record.offering_id, plan_id) if plan_id else None
+
+    def upgrade_available(self, record: Record) -> bool:
+        plan = self.plan_of(record) if isinstance(record, Instance) else None
+        return isinstance(record, Instance) and plan is not None and intents.upgrade_available(record, plan)
+
+    def document(self, record: Record) -> views.Document:
+        metadata = views.Metadata(
+            name=record.key.name,
+            namespace=record.key.namespace or None,
+            uid=record.uid,
+            generation=record.generation,
+            labels=record.labels,
+            created_at=_time(record.created_at),
+            deleted_at=_time(record.deletion.at) if record.deletion else None,
+        )
+        if isinstance(record, Instance):
+            return views.InstanceView(metadata=metadata, spec=record.spec, status=self._instance(record))
+        if isinstance(record, Binding):
+            return views.BindingView(metadata=metadata, spec=record.spec, status=self._binding(record))
+        assert isinstance(record, Broker)
+        status = views.BrokerStatus(
+            **_status(record),
+            usable=record.synced_at is not None and record.deletion is None,
+            offerings=record.offerings,
+            plans=record.plans,
+            warnings=list(record.warnings),
+            synced_at=_time_or_none(record.synced_at),
+        )
+        return views.BrokerView(metadata=metadata, spec=record.spec, status=status)
+
+    def _instance(self, record: Instance) -> views.InstanceStatus:
+        current, origin, details = record.current, _origin(record), _details(record)
+        plan = self.plan_of(record) if current else None
+        return views.InstanceStatus(
+            **self._resource(record),
+            plan=plan.name if plan else None,
+            plan_id=plan.id if plan else None,
+            service_id=record.offering_id,
+            organization_guid=origin.organization_guid if origin else None,
+            space_guid=origin.space_guid if origin else None,
+            dashboard_url=details.dashboard_url,
+            metadata=details.metadata,
+            maintenance_version=current.maintenance_version if current else None,
+            upgrade_available=self.upgrade_available(record),
+            bindings=len(record.roster),
+        )
+
+    def _binding(self, record: Binding) -> views.BindingStatus:
+        details = _details(record)
+        return views.BindingStatus(
+            **self._resource(record),
+            secret_arn=record.secret_arn,
+            original_secret_arn=record.original_arn if record.spec.secret_transforms else None,
+            endpoints=list(details.endpoints),
+            expires_at=_time_or_none(details.expires_at),
+            renew_before=_time_or_none(details.renew_before),
+            previous=[
+                views.Predecessor(external_id=entry.address.id, retire_at=_time_or_none(entry.not_before))
+                for entry in record.retiring
+                if entry.cause is Cause.ROTATED
+            ],
+        )
+
+    def _resource(self, record: Resource) -> dict[str, Any]:
+        origin = _origin(record)
+        return {
+            **_status(record),
+            "usable": record.usable,
+            "external_id": external_id(record),
+            "broker": record.broker.name,
+            "context": origin.context if origin else None,
+            "drift": record.drift,
+            "operation": self._operation(record, record.operation) if record.operation else None,
+            "retiring": [entry.address.id for entry in record.retiring],
+        }
+
+    def _operation(self, record: Resource, op: Operation) -> views.OperationView:
+        expected = pacing.expected_duration(self._now - op.accepted_at, op.durations) if op.step is Step.POLL else None
+        return views.OperationView(
+            type=_verb(record, op),
+            step=Effect.RECALL if op.recall else op.step,
+            started_at=_time(op.started_at),
+            attempts=op.attempts,
+            next_attempt_at=_time(op.next_at) if op.next_at > self._now else None,
+            last_http_status=op.http_status,
+            request_id=op.request_id,
+            blocked_by=record.blocked_by,
+            expected_finish_at=None if expected is None else _time(op.accepted_at + expected),
+        )
+
+
+def _status(record: Record) -> dict[str, Any]:
+    return {
+        "phase": record.phase,
+        "observed_generation": record.observed_generation,
+        "reason": record.note.reason,
+        "message": record.note.message,
+    }
+
+
+def _verb(record: Resource, op: Operation) -> str:
+    if op.type is OpType.CREATE and record.current:
+        return "rotate"
+    if op.type is OpType.RETIRE:
+        rotated = any(entry.cause is Cause.ROTATED and entry.address.id == op.address.id for entry in record.retiring)
+        return "retire" if rotated else "mitigate"
+    return _VERBS.get((record.key.kind, op.type), op.type)
+
+
+def _making(record: Resource) -> Operation | None:
+    op = record.operation
+    return op if op and op.type is OpType.CREATE and op.attempts else None
+
+
+def external_id(record: Resource) -> str | None:
+    if record.current:
+        return record.current.address.id
+    if op := _making(record):
+        return op.address.id
+    parked = (entry.address.id for entry in record.retiring if entry.cause is Cause.PARKED)
+    return record.takeover.external_id if record.takeover else next(parked, None)
+
+
+def _origin(record: Resource) -> Origin | None:
+    op = _making(record)
+    return record.current.origin if record.current else op.request.origin if op and op.request else None
+
+
+def _details(record: Resource) -> Details:
+    op = _making(record)
+    return record.current.details if record.current else op.details if op else Details()
+
+
+def offering(entry: Offering) -> views.OfferingView:
+    return views.OfferingView(
+        broker=entry.broker.name,
+        broker_namespace=entry.broker.namespace or None,
+        name=entry.name,
+        id=entry.id,
+        description=entry.description,
+        tags=list(entry.tags),
+        requires=list(entry.requires),
+        bindable=entry.bindable,
+        instances_retrievable=entry.instances_retrievable,
+        bindings_retrievable=entry.bindings_retrievable,
+        metadata=entry.metadata,
+        removed=entry.removed,
+    )
+
+
+def plan(entry: Plan) -> views.PlanView:
+    return views.PlanView(
+        broker=entry.broker.name,
+        broker_namespace=entry.broker.namespace or None,
+        offering=entry.offering,
+        offering_id=entry.offering_id,
+        name=entry.name,
+        id=entry.id,
+        description=entry.description,
+        free=entry.free,
+        bindable=entry.bindable,
+        plan_updateable=entry.plan_updateable,
+        binding_rotatable=entry.binding_rotatable,
+        maintenance_version=entry.maintenance_version,
+        maintenance_description=entry.maintenance_description,
+        metadata=entry.metadata,
+        schemas=views.Schemas(provision=entry.provision_schema, update=entry.update_schema, bind=entry.bind_schema),
+        removed=entry.removed,
+    )

@@ -1,0 +1,166 @@
+"""Every route, once. The router and the OpenAPI document are both made from this table."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+
+from osb_platform.api import actions, administration, adoptions, documents, inputs, marketplace
+from osb_platform.api.context import Api, Call, Reply
+from osb_platform.api.problems import validated
+from osb_platform.model import views
+from osb_platform.model.names import Kind
+from osb_platform.model.record import Caller
+from osb_platform.model.specs import Adoption, Policy
+
+Shape = type[BaseModel]
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    method: str
+    path: str
+    summary: str
+    handler: Callable[[Api, Call[Any]], Reply]
+    answers: tuple[Shape, ...]
+    """More than one where the kind depends on the request."""
+    statuses: tuple[int, ...] = (200,)
+    query: type[inputs.Query] = inputs.Query
+    body: Shape | None = None
+    paged: bool = False
+    kind: Kind = Kind.BROKER
+
+    def serve(
+        self, api: Api, caller: Caller, names: Mapping[str, str], query: Mapping[str, list[str]], body: bytes
+    ) -> Reply:
+        path = validated(inputs.Path, names)
+        single = {name: values if name == "label" else values[-1] for name, values in query.items() if values}
+        call = Call(
+            caller=caller,
+            kind=self.kind,
+            namespace=path.ns or "",
+            name=path.name or "",
+            query=validated(self.query, single),
+            body=inputs.read_body(body) if self.body else None,
+            listing=self.path.format(**names),
+        )
+        return self.handler(api, call)
+
+
+_VIEWS: dict[Kind, Shape] = {
+    Kind.BROKER: views.BrokerView,
+    Kind.INSTANCE: views.InstanceView,
+    Kind.BINDING: views.BindingView,
+}
+_Action = tuple[str, str, Callable[[Api, Call[Any]], Reply], type[inputs.Query]]
+_RESOURCE_ACTIONS: tuple[_Action, ...] = (
+    ("retry", "Try again now", actions.retry, inputs.Query),
+    (
+        "cancel-deletion",
+        "Take back a delete that was refused or never sent",
+        actions.cancel_deletion,
+        inputs.ConfirmQuery,
+    ),
+    ("abandon", "Remove the record and leave the broker alone", actions.abandon, inputs.CascadeQuery),
+)
+_ACTIONS: dict[Kind, tuple[_Action, ...]] = {
+    Kind.BROKER: (
+        ("sync", "Relist the catalog", actions.sync, inputs.Query),
+        ("retry", "Relist the catalog", actions.sync, inputs.Query),
+    ),
+    Kind.INSTANCE: (
+        *_RESOURCE_ACTIONS,
+        ("upgrade", "Apply the plan's maintenance_info", actions.upgrade, inputs.Query),
+    ),
+    Kind.BINDING: (
+        *_RESOURCE_ACTIONS,
+        ("rotate", "Replace the credentials", actions.rotate, inputs.RotateQuery),
+        ("retire", "Unbind the predecessors now", actions.retire, inputs.Query),
+    ),
+}
+
+
+def _listing(kind: Kind, path: str, summary: str) -> Route:
+    return Route("GET", path, summary, documents.list_, (_VIEWS[kind],), query=inputs.ListQuery, paged=True, kind=kind)
+
+
+def _collection(kind: Kind, path: str) -> Iterator[Route]:
+    one, view, body, noun = f"{path}/{{name}}", (_VIEWS[kind],), documents.INPUTS[kind], kind.lower()
+    yield _listing(kind, path, f"List {noun}s")
+    yield Route("GET", one, f"Read the {noun}", documents.get, view, kind=kind)
+    yield Route(
+        "PUT", one, f"Create or replace the {noun}", documents.put, view, (200, 201), inputs.WriteQuery, body, kind=kind
+    )
+    yield Route(
+        "PATCH",
+        one,
+        f"Merge changes into the {noun}",
+        documents.patch,
+        view,
+        (200,),
+        inputs.WriteQuery,
+        body,
+        kind=kind,
+    )
+    yield Route("DELETE", one, f"Delete the {noun}", actions.delete, view, (202,), inputs.DeleteQuery, kind=kind)
+    history = (views.EventView,)
+    yield Route(
+        "GET",
+        f"{one}/events",
+        "Read its history",
+        documents.events,
+        history,
+        query=inputs.PageQuery,
+        paged=True,
+        kind=kind,
+    )
+    for verb, summary, handler, query in _ACTIONS[kind]:
+        yield Route("POST", f"{one}/{verb}", summary, handler, view, (202,), query, kind=kind)
+
+
+def _policy(path: str, whose: str) -> Iterator[Route]:
+    view = (views.PolicyView,)
+    yield Route("GET", path, f"Read {whose}", administration.get_policy, view)
+    yield Route("PUT", path, f"Set {whose}", administration.put_policy, view, (200, 201), body=Policy)
+    yield Route("DELETE", path, f"Remove {whose}", administration.delete_policy, (), (204,))
+
+
+def _catalog(noun: str, handler: Callable[[Api, Call[Any]], Reply], view: Shape) -> Route:
+    summary = f"List the {noun} that the namespace may use"
+    return Route(
+        "GET", f"/v1/namespaces/{{ns}}/{noun}", summary, handler, (view,), query=inputs.CatalogQuery, paged=True
+    )
+
+
+ROUTES: tuple[Route, ...] = (
+    *_collection(Kind.INSTANCE, "/v1/namespaces/{ns}/instances"),
+    *_collection(Kind.BINDING, "/v1/namespaces/{ns}/bindings"),
+    *_collection(Kind.BROKER, "/v1/namespaces/{ns}/brokers"),
+    *_collection(Kind.BROKER, "/v1/brokers"),
+    _catalog("offerings", marketplace.list_offerings, views.OfferingView),
+    _catalog("plans", marketplace.list_plans, views.PlanView),
+    _listing(Kind.INSTANCE, "/v1/instances", "List instances across namespaces"),
+    _listing(Kind.BINDING, "/v1/bindings", "List bindings across namespaces"),
+    Route(
+        "POST",
+        "/v1/adoptions",
+        "Take over an instance or binding that exists at the broker",
+        adoptions.adopt,
+        (views.InstanceView, views.BindingView),
+        (200, 201),
+        body=Adoption,
+    ),
+    *_policy("/v1/policies", "the default policy"),
+    *_policy("/v1/policies/{ns}", "a namespace's policy"),
+    Route(
+        "GET",
+        "/v1/namespace-policies",
+        "List the policies of namespaces",
+        administration.list_policies,
+        (views.PolicyView,),
+        query=inputs.PageQuery,
+        paged=True,
+    ),
+    Route("GET", "/v1/info", "The release and its format version", administration.info, (views.Info,)),
+)

@@ -1,0 +1,71 @@
+"""The only starter of work: it turns the table's stream into invocations, executions and events."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from osb_platform.engine.messages import Turn
+from osb_platform.engine.telemetry import Telemetry
+from osb_platform.model.names import Key, Kind, Route
+from osb_platform.store.table import UnavailableError
+
+Image = Mapping[str, str | int]
+
+_EVENTS_AT_ONCE = 10
+
+
+@dataclass(frozen=True, slots=True)
+class StreamRecord:
+    old: Image
+    new: Image
+
+
+class Outlets(Protocol):
+    """Each method raises `UnavailableError` when it fails."""
+
+    def invoke(self, turn: Turn) -> None:
+        """Call the worker, without waiting for it."""
+
+    def start(self, turn: Turn) -> None:
+        """Start the route's state machine, under the token's name. A second start under one name does nothing."""
+
+    def publish(self, events: Sequence[tuple[str, str]]) -> None:
+        """Detail types with their details."""
+
+
+def dispatch(records: Sequence[StreamRecord], outlets: Outlets, telemetry: Telemetry) -> int | None:
+    """Returns the index of the first record that must be delivered again. One failure holds up no other record."""
+    failed: list[int] = []
+    for index, record in enumerate(records):
+        try:
+            for turn in _turns(record):
+                (outlets.invoke if turn.route is Route.WORKER else outlets.start)(turn)
+        except UnavailableError as error:
+            telemetry.log("A wake could not be delivered", error=str(error))
+            failed.append(index)
+    events = [(index, record.new) for index, record in enumerate(records) if "detailType" in record.new]
+    for start in range(0, len(events), _EVENTS_AT_ONCE):
+        chunk = events[start : start + _EVENTS_AT_ONCE]
+        try:
+            outlets.publish([(str(image["detailType"]), str(image["body"])) for _, image in chunk])
+        except UnavailableError as error:
+            telemetry.log("Events could not be published", error=str(error))
+            failed.append(chunk[0][0])
+    return min(failed, default=None)
+
+
+def _turns(record: StreamRecord) -> list[Turn]:
+    """Stream filters cannot compare images, so most writes of a busy record come this far and start nothing."""
+    old, new = record.old, record.new
+    woken = "wakeToken" in new and new["wakeToken"] != old.get("wakeToken")
+    # An instance's own wake repeats its nudge: a binding that is at rest has no due time to make up for a lost one.
+    nudged = "nudge" in new and (woken or new["nudge"] != old.get("nudge"))
+    if not (woken or nudged):
+        return []
+    kind, _, namespace = str(new["pk"]).partition("#")
+    turns = [Turn(key=Key(Kind.BINDING, namespace, str(new["nudge"])))] if nudged else []
+    if woken:
+        key, route = Key(Kind(kind), namespace, str(new["sk"])), Route(str(new["wakeRoute"]))
+        step, wait = str(new["wakeStep"]), int(new["wakeWait"])
+        turns.append(Turn(key=key, token=str(new["wakeToken"]), route=route, step=step, wait_seconds=wait))
+    return turns

@@ -1,0 +1,36 @@
+"""One run of the worker: its time, its lease, and its patience with the table."""
+
+from dataclasses import dataclass
+
+from osb_platform.model.record import Lease
+from osb_platform.model.runtime import Runtime
+from osb_platform.store.table import ConflictError, UnavailableError
+
+_LEASE_MARGIN = 10
+"""Covers the difference between two functions' clocks."""
+_LAST_SECONDS = 5
+_PATIENCE = 8
+
+
+@dataclass(slots=True)
+class Invocation:
+    runtime: Runtime
+    lease: Lease
+    ends_at: float
+    _setbacks: int = 0
+
+    @classmethod
+    def begin(cls, runtime: Runtime, seconds: float) -> "Invocation":
+        ends_at = runtime.now() + seconds
+        return cls(runtime, Lease(holder=runtime.random_id(), until=ends_at + _LEASE_MARGIN), ends_at)
+
+    def progressed(self) -> None:
+        self._setbacks = 0
+
+    def try_again(self, error: ConflictError | UnavailableError, *, has_outcome: bool) -> None:
+        """Pause, or give up by raising. An outcome in hand is fought for until the invocation's last seconds."""
+        self._setbacks += 1
+        hopeless = isinstance(error, UnavailableError) and not has_outcome and self._setbacks > _PATIENCE
+        if hopeless or self.runtime.now() > self.ends_at - _LAST_SECONDS:
+            raise error
+        self.runtime.back_off(self._setbacks)

@@ -1,0 +1,86 @@
+"""Everything the worker works with, put together from a table, a vault and a transport."""
+
+from osb_platform.broker.auth import AuthError
+from osb_platform.broker.client import OsbClient, OsbRequest, Reply
+from osb_platform.broker.wire import Transport
+from osb_platform.engine.telemetry import Telemetry
+from osb_platform.lifecycle.outcomes import Setback, Silence
+from osb_platform.lifecycle.surroundings import Deployment, Moment
+from osb_platform.model.reasons import Reason
+from osb_platform.model.record import Broker, Note
+from osb_platform.model.runtime import Runtime
+from osb_platform.model.specs import JsonObject
+from osb_platform.store.catalogs import Catalogs
+from osb_platform.store.credentials import Credentials
+from osb_platform.store.durations import Durations
+from osb_platform.store.inputs import InputError, Inputs
+from osb_platform.store.records import Records
+from osb_platform.store.slots import Slots
+from osb_platform.store.table import Table, UnavailableError
+from osb_platform.store.vault import Vault
+
+_SATURATED = Setback(Note(Reason.BROKER_SATURATED, "The broker has its maxConcurrentRequests in flight."))
+_SLOT_MARGIN = 15
+
+
+def unavailable(error: InputError | UnavailableError) -> Note:
+    text = str(error)
+    return Note(Reason.SECRET_UNAVAILABLE, f"{text[0].upper()}{text[1:]}.")
+
+
+class Services:
+    def __init__(
+        self,
+        *,
+        table: Table,
+        vault: Vault,
+        transport: Transport,
+        secret_prefix: str,
+        deployment: Deployment,
+        runtime: Runtime,
+        telemetry: Telemetry,
+    ) -> None:
+        self.deployment = deployment
+        self.runtime = runtime
+        self.telemetry = telemetry
+        self.records = Records(table)
+        self.catalogs = Catalogs(table)
+        self.durations = Durations(table)
+        self.inputs = Inputs(vault, secret_prefix, runtime)
+        self.credentials = Credentials(vault, secret_prefix, runtime)
+        self._slots = Slots(table, runtime)
+        self._client = OsbClient(transport, self._auth_secret, runtime)
+
+    def moment(self) -> Moment:
+        return Moment(self.runtime.now(), self.runtime.random_id())
+
+    def ask(self, broker: Broker, request: OsbRequest) -> Reply | Setback | Silence:
+        """Every request to a broker goes this way."""
+        spec = broker.spec
+        with self._slots.taken(
+            broker.key, spec.max_concurrent_requests, spec.request_timeout_seconds + _SLOT_MARGIN
+        ) as free:
+            if not free:
+                return _SATURATED
+            started = self.runtime.now()
+            reply = self._client.send(broker, request)
+        status = reply.response.status if isinstance(reply, Reply) else None
+        self.telemetry.measure("BrokerRequests")
+        self.telemetry.measure("BrokerErrors", status is None or status >= 500)
+        self.telemetry.measure("BrokerLatency", (self.runtime.now() - started) * 1000, "Milliseconds")
+        self.telemetry.log(
+            "Asked a broker",
+            broker=str(broker.key),
+            method=request.method,
+            path=request.path,
+            status=status,
+            request_id=None if isinstance(reply, Setback) else reply.request_id,
+            reason=None if isinstance(reply, Reply) else reply.note.reason,
+        )
+        return reply
+
+    def _auth_secret(self, namespace: str, name: str, fresh: bool) -> JsonObject:
+        try:
+            return self.inputs.read(namespace, name, fresh=fresh).values
+        except (InputError, UnavailableError) as error:
+            raise AuthError(Reason.SECRET_UNAVAILABLE, unavailable(error).message) from None

@@ -1,0 +1,89 @@
+"""The safety net: whatever is overdue gets a new wake token, so that a lost message only delays work."""
+
+from collections.abc import Callable
+
+from osb_platform.engine.messages import Turn
+from osb_platform.engine.telemetry import Telemetry
+from osb_platform.lifecycle import relist, wakes
+from osb_platform.lifecycle.surroundings import Moment
+from osb_platform.model.names import Key
+from osb_platform.model.record import Broker, Record
+from osb_platform.model.runtime import Runtime
+from osb_platform.store.codec import NewerFormatError
+from osb_platform.store.records import DUE_SHARDS, Change, Records
+from osb_platform.store.table import ConflictError, UnavailableError
+
+_PAGE = 100
+_TRIES = 5
+
+
+class Sweeper:
+    def __init__(self, records: Records, runtime: Runtime, telemetry: Telemetry) -> None:
+        self._records = records
+        self._runtime = runtime
+        self._telemetry = telemetry
+
+    def sweep(self, until: float) -> None:
+        """Shards take turns, a page at a time, so that a backlog in one does not starve the others."""
+        now, shards, seen = self._runtime.now(), list(DUE_SHARDS), set[Key]()
+        rescues, longest = 0, 0.0
+        while shards and self._runtime.now() < until:
+            shard = shards.pop(0)
+            keys = self._records.overdue(shard, now, _PAGE)
+            fresh = [key for key in keys if key not in seen]  # the index lags behind our own writes
+            seen.update(fresh)
+            for key in fresh:
+                if (record := self._rescue(key, now)) and record.wake:
+                    rescues += record.wake.token is not None
+                    longest = max(longest, now - record.wake.due)
+            if fresh and len(keys) == _PAGE:
+                shards.append(shard)
+        self._telemetry.measure("Rescues", rescues)
+        self._telemetry.measure("OverdueSeconds", longest, "Seconds")
+
+    def _rescue(self, key: Key, now: float) -> Record | None:
+        """The index only suggests; the record decides. One that cannot be woken is left to the next sweep."""
+        try:
+            return self._wake(
+                key, lambda record, moment: wakes.rescue(record, moment) if _overdue(record, now) else None
+            )
+        except (ConflictError, UnavailableError, NewerFormatError) as error:
+            self._telemetry.log("A record could not be woken", resource=str(key), error=str(error))
+            return None
+
+    def execution_ended(self, turn: Turn) -> None:
+        """A failed or stopped execution. If its successors fail too, the doubling due time paces them."""
+
+        def rescue(record: Record, moment: Moment) -> Record | None:
+            wake = record.wake
+            return wakes.rescue(record, moment) if wake and wake.token == turn.token and not wake.rescues else None
+
+        self._wake(turn.key, rescue)
+
+    def reconcile(self, key: Key) -> bool:
+        """Returns whether there is such a record."""
+
+        def wake(record: Record, moment: Moment) -> Record:
+            return relist.requested(record, moment) if isinstance(record, Broker) else wakes.wake_now(record, moment)
+
+        return self._wake(key, wake) is not None
+
+    def _wake(self, key: Key, change: Callable[[Record, Moment], Record | None]) -> Record | None:
+        """Returns the record as it was, if it was changed."""
+        attempt = 0
+        while True:
+            record, moment = self._records.find(Record, key), Moment(self._runtime.now(), self._runtime.random_id())
+            if record is None or (woken := change(record, moment)) is None:
+                return None
+            try:
+                self._records.save(Change(before=record, after=woken), moment)
+            except ConflictError:
+                if (attempt := attempt + 1) == _TRIES:
+                    raise
+                self._runtime.back_off(attempt)
+            else:
+                return record
+
+
+def _overdue(record: Record, now: float) -> bool:
+    return record.wake is not None and record.wake.due <= now

@@ -1,0 +1,156 @@
+"""The worker's loop: read, decide, claim, act, apply, commit. An outcome and the next claim share one write."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from osb_platform.engine import relister
+from osb_platform.engine.effects import Performance
+from osb_platform.engine.invocation import Invocation
+from osb_platform.engine.messages import Turn
+from osb_platform.engine.services import Services
+from osb_platform.engine.sweeper import Sweeper
+from osb_platform.lifecycle import events, wakes
+from osb_platform.lifecycle.apply import Act, apply
+from osb_platform.lifecycle.decide import Action, Occupied, Remove, Wait, decide
+from osb_platform.lifecycle.outcomes import Answer, Outcome, State
+from osb_platform.lifecycle.surroundings import Surroundings
+from osb_platform.model.catalog import Plan
+from osb_platform.model.names import Kind, Phase, Route
+from osb_platform.model.operation import Effect, OpType
+from osb_platform.model.record import Broker
+from osb_platform.model.resource import Binding, Instance, Resource
+from osb_platform.store.records import Change
+from osb_platform.store.table import ConflictError, UnavailableError
+
+
+@dataclass(frozen=True, slots=True)
+class _Reading:
+    """A record and its surroundings, as they were read or last written."""
+
+    record: Resource
+    instance: Instance | None
+    broker: Broker
+    plan: Plan
+
+
+def work(services: Services, turn: Turn, seconds: float) -> Turn:
+    """Take one record as far as it goes without waiting. The answer is the state machine's next turn."""
+    invocation = Invocation.begin(services.runtime, seconds)
+    if turn.key.kind is Kind.BROKER:
+        relister.tend(services, turn.key, invocation)
+        return replace(turn, done=True)
+    return _Run(services, turn, invocation).to_rest()
+
+
+class _Run:
+    def __init__(self, services: Services, turn: Turn, invocation: Invocation) -> None:
+        self._services = services
+        self._turn = turn
+        self._invocation = invocation
+        self._execution = None if turn.route is Route.WORKER else wakes.Execution(turn.token, turn.route, turn.steps)
+        self._pending: tuple[Act, Outcome] | None = None
+        self._durations: tuple[float, ...] = ()
+        self._polled_at = turn.polled_at
+        self._has_started = False
+
+    def to_rest(self) -> Turn:
+        reading = None
+        while True:
+            try:
+                reading = reading or self._read()
+                if reading is None:
+                    return replace(self._turn, done=True)
+                reading, action, around = self._commit(reading)
+            except (ConflictError, UnavailableError) as error:
+                # No outcome is dropped: it is applied again, to whatever the record has become.
+                self._invocation.try_again(error, has_outcome=self._has_started)
+                reading = None
+                continue
+            self._invocation.progressed()
+            if not isinstance(action, Act):
+                return self._next_turn(reading.record, action, around)
+            self._perform(reading, action, around)
+
+    def _read(self) -> _Reading | None:
+        records = self._services.records
+        record = records.find(Resource, self._turn.key)
+        # A token is checked before acting, never after.
+        if record is None or (self._execution and not self._has_started and not self._execution.drives(record)):
+            return None
+        instance = records.find(Instance, record.instance_key) if isinstance(record, Binding) else None
+        broker, owner = records.find(Broker, record.broker), instance or record
+        if broker is None or not isinstance(owner, Instance):  # each outlives the record, so that has just gone
+            return None
+        plan_id = owner.applied_plan_id if instance else owner.plan_id
+        plan = self._services.catalogs.plan_in_use(broker.key, record.offering_id, plan_id)
+        return _Reading(record, instance, broker, plan)
+
+    def _commit(self, reading: _Reading) -> tuple[_Reading, Action, Surroundings]:
+        stored, moment = reading.record, self._services.moment()
+        around = Surroundings(
+            moment=moment,
+            lease=self._invocation.lease,
+            seconds_left=self._invocation.ends_at - moment.now,
+            deployment=self._services.deployment,
+            broker=reading.broker.spec,
+            plan=reading.plan,
+            instance=reading.instance,
+            durations=self._durations,
+        )
+        record, action = decide(apply(stored, *self._pending, around) if self._pending else stored, around)
+        record = wakes.schedule(stored, record, action, moment, self._execution)
+        remove = isinstance(action, Remove)
+        if record is not stored or remove:
+            self._has_started = True  # a write that seems to fail may have landed, and taken the lease
+            change = Change(
+                before=stored,
+                after=record,
+                remove=remove,
+                events=events.of_removal(stored, record) if remove else events.of_work(stored, record),
+                instance=reading.instance,
+                answers_summons=record.generation > stored.generation,
+                lock_width=around.broker.max_concurrent_bindings_per_instance,
+            )
+            record, instance = self._services.records.save(change, moment)
+            reading = replace(reading, record=record, instance=instance)
+        self._pending = None
+        return reading, action, around
+
+    def _perform(self, reading: _Reading, act: Act, around: Surroundings) -> None:
+        services, record = self._services, reading.record
+        outcome = Performance(services, record, reading.broker, around, act).run()
+        self._pending, self._has_started = (act, outcome), True
+        if not isinstance(outcome, Answer):
+            return
+        if outcome.status == 202 and act.effect is not Effect.INTERRUPT:
+            self._durations = services.durations.recent(record, act.operation)
+        if act.effect is Effect.POLL:
+            self._learn(record, act, outcome, around.now)
+        if outcome.error == "MaintenanceInfoConflict":
+            with suppress(ConflictError, UnavailableError):
+                Sweeper(services.records, services.runtime, services.telemetry).reconcile(record.broker)
+
+    def _learn(self, record: Resource, act: Act, answer: Answer, now: float) -> None:
+        """It finished between two polls. Taking the later one for the duration would let the estimate drift late."""
+        op = act.operation
+        if (answer.status, answer.state) == (200, State.IN_PROGRESS):
+            self._polled_at = now
+        elif answer.state is State.SUCCEEDED or (answer.status == 410 and op.type in (OpType.DELETE, OpType.RETIRE)):
+            never_polled = op.http_status == 202
+            unfinished_at = op.accepted_at if never_polled else self._polled_at
+            if unfinished_at and op.accepted_at and unfinished_at >= op.accepted_at:
+                self._services.durations.add(record, op, (unfinished_at + now) / 2 - op.accepted_at)
+
+    def _next_turn(self, record: Resource, action: Action, around: Surroundings) -> Turn:
+        if record.stuck and not isinstance(action, Remove):
+            self._services.telemetry.measure("StuckDeletions" if record.phase is Phase.DELETING else "StuckOrphans")
+        turn = self._turn
+        if not (self._execution and self._execution.drives(record) and isinstance(action, Wait | Occupied)):
+            return replace(turn, done=True)
+        return replace(
+            turn,
+            step=action.step if isinstance(action, Wait) else turn.step,
+            steps=turn.steps + 1,
+            wait_seconds=wakes.seconds_until(action.until, around.moment),
+            polled_at=self._polled_at,
+        )

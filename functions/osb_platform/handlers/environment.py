@@ -1,0 +1,36 @@
+"""The settings that the stack gives its functions, and what is built straight from them."""
+
+import os
+from ipaddress import ip_network
+
+import boto3
+
+from osb_platform.broker.guard import Guard
+from osb_platform.store.aws import CONFIG
+from osb_platform.store.dynamo import DynamoTable
+
+
+def required(name: str) -> str:
+    if not (value := os.environ.get(name)):
+        raise RuntimeError(f"the function's environment lacks {name}")
+    return value
+
+
+def optional(name: str) -> str | None:
+    return os.environ.get(name) or None
+
+
+def flag(name: str) -> bool:
+    value = os.environ.get(name, "false")
+    if value not in ("true", "false"):
+        raise RuntimeError(f"{name} must be true or false")
+    return value == "true"
+
+
+def table() -> DynamoTable:
+    return DynamoTable(boto3.client("dynamodb", config=CONFIG), required("OSB_TABLE_NAME"))
+
+
+def guard() -> Guard:
+    cidrs = (cidr.strip() for cidr in os.environ.get("OSB_ALLOWED_CIDRS", "").split(","))
+    return Guard(flag("OSB_ALLOW_HTTP"), tuple(ip_network(cidr, strict=False) for cidr in cidrs if cidr))

@@ -1,0 +1,63 @@
+"""Where the dispatcher's work goes on AWS: Lambda, Step Functions and EventBridge."""
+
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import boto3
+
+from osb_platform.engine.messages import Turn
+from osb_platform.store.aws import CONFIG, translated
+from osb_platform.store.table import UnavailableError
+
+if TYPE_CHECKING:
+    from mypy_boto3_events import EventBridgeClient
+    from mypy_boto3_lambda import LambdaClient
+    from mypy_boto3_stepfunctions import SFNClient
+
+SOURCE = "osb.platform"
+
+
+class AwsOutlets:
+    def __init__(self, worker: str, state_machines: Mapping[str, str], bus: str) -> None:
+        self._worker = worker
+        self._state_machines = state_machines
+        self._bus = bus
+
+    @cached_property
+    def _lambda(self) -> "LambdaClient":
+        return boto3.client("lambda", config=CONFIG)
+
+    @cached_property
+    def _steps(self) -> "SFNClient":
+        return boto3.client("stepfunctions", config=CONFIG)
+
+    @cached_property
+    def _events(self) -> "EventBridgeClient":
+        return boto3.client("events", config=CONFIG)
+
+    @translated("Lambda")
+    def invoke(self, turn: Turn) -> None:
+        self._lambda.invoke(FunctionName=self._worker, InvocationType="Event", Payload=json.dumps(turn.to_json()))
+
+    @translated("Step Functions")
+    def start(self, turn: Turn) -> None:
+        """The name begins with the resource's, for whoever reads the list of executions."""
+        name = f"{turn.key.namespace[:16]}_{turn.key.name[:26]}_{turn.token}"
+        with suppress(self._steps.exceptions.ExecutionAlreadyExists):
+            self._steps.start_execution(
+                stateMachineArn=self._state_machines[turn.route], name=name, input=json.dumps(turn.to_json())
+            )
+
+    @translated("EventBridge")
+    def publish(self, events: Sequence[tuple[str, str]]) -> None:
+        answer = self._events.put_events(
+            Entries=[
+                {"EventBusName": self._bus, "Source": SOURCE, "DetailType": detail_type, "Detail": detail}
+                for detail_type, detail in events
+            ]
+        )
+        if answer["FailedEntryCount"]:
+            raise UnavailableError(f"EventBridge refused {answer['FailedEntryCount']} of {len(events)} events")

@@ -1,0 +1,51 @@
+"""EventBridge calls this: every minute, when an execution ends badly, and when someone asks for a reconcile."""
+
+import json
+import re
+from functools import cache
+from typing import Any
+
+from aws_lambda_powertools.utilities.typing import LambdaContext
+
+from osb_platform.engine.messages import Turn
+from osb_platform.engine.sweeper import Sweeper
+from osb_platform.handlers import environment
+from osb_platform.handlers.telemetry import LambdaTelemetry
+from osb_platform.model.names import DNS_LABEL, Key, Kind
+from osb_platform.model.runtime import Runtime
+from osb_platform.store.records import Records
+
+_SPARE_SECONDS = 10
+
+
+@cache
+def _build() -> tuple[Sweeper, Runtime, LambdaTelemetry]:
+    runtime, telemetry = Runtime(), LambdaTelemetry()
+    return Sweeper(Records(environment.table()), runtime, telemetry), runtime, telemetry
+
+
+def handler(event: dict[str, Any], context: LambdaContext) -> None:
+    sweeper, runtime, telemetry = _build()
+    with telemetry.invocation(context):
+        match event.get("detail-type"), event.get("detail"):
+            case "Step Functions Execution Status Change", {"input": str(text)}:
+                turn = Turn.from_json(json.loads(text))
+                telemetry.log("An execution ended early", resource=str(turn.key))
+                sweeper.execution_ended(turn)
+            case "ReconcileRequested", detail:
+                key = _requested(detail)
+                found = key is not None and sweeper.reconcile(key)
+                telemetry.log("Reconciling" if found else "ReconcileRequested names no resource", resource=str(key))
+            case _:
+                sweeper.sweep(until=runtime.now() + context.get_remaining_time_in_millis() / 1000 - _SPARE_SECONDS)
+
+
+def _requested(detail: object) -> Key | None:
+    """Anyone on the bus may send it, so a malformed one is logged, not retried."""
+    if not isinstance(detail, dict):
+        return None
+    kind, namespace, name = str(detail.get("kind")).capitalize(), detail.get("namespace") or "", detail.get("name")
+    names = [name, namespace] if namespace else [name]
+    if kind not in tuple(Kind) or not all(isinstance(each, str) and re.fullmatch(DNS_LABEL, each) for each in names):
+        return None
+    return Key(Kind(kind), namespace, str(name))

@@ -1,0 +1,49 @@
+"""The dispatcher and the state machines call this, with a `Turn`."""
+
+from functools import cache
+from typing import Any
+
+import boto3
+from aws_lambda_powertools.utilities.typing import LambdaContext
+
+from osb_platform.broker.connections import Connections
+from osb_platform.engine.messages import Turn
+from osb_platform.engine.services import Services
+from osb_platform.engine.worker import work
+from osb_platform.handlers import environment
+from osb_platform.handlers.telemetry import LambdaTelemetry
+from osb_platform.lifecycle.surroundings import Deployment
+from osb_platform.model.runtime import Runtime
+from osb_platform.store.aws import CONFIG
+from osb_platform.store.vault import SecretsManagerVault
+
+
+@cache
+def _build() -> tuple[Services, LambdaTelemetry]:
+    telemetry = LambdaTelemetry()
+    services = Services(
+        table=environment.table(),
+        vault=SecretsManagerVault(
+            boto3.client("secretsmanager", config=CONFIG),
+            kms_key_arn=environment.optional("OSB_KMS_KEY_ARN"),
+            trusted_org_id=environment.optional("OSB_TRUSTED_ORG_ID"),
+        ),
+        transport=Connections(environment.guard()),
+        secret_prefix=environment.required("OSB_SECRET_PREFIX"),
+        deployment=Deployment(
+            account=environment.required("OSB_ACCOUNT_ID"),
+            region=environment.required("AWS_REGION"),
+            paused=environment.flag("OSB_PAUSED"),
+        ),
+        runtime=Runtime(),
+        telemetry=telemetry,
+    )
+    return services, telemetry
+
+
+def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
+    (services, telemetry), turn = _build(), Turn.from_json(event)
+    with telemetry.invocation(context, resource=str(turn.key), route=turn.route):
+        answer = work(services, turn, context.get_remaining_time_in_millis() / 1000)
+        telemetry.log("Worked", wait_seconds=None if answer.done else answer.wait_seconds)
+        return answer.to_json()
