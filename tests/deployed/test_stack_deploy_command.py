@@ -1,0 +1,51 @@
+"""`osb deploy`, aimed at the emulator. The stack has Lambda's arm64 bundle, so it is inspected and not called."""
+
+import json
+
+import pytest
+
+from osb_cli.local.stack import LocalStack
+from tests.support.deployed import OSB
+
+
+@pytest.fixture
+def deploy(platform, namespace):
+    def run(*arguments, status=0):
+        result = platform.run([*OSB, "deploy", "--stack", namespace, "--yes", *arguments])
+        assert result.returncode == status, result.stdout
+        return result.stdout
+
+    yield run
+    platform.delete_stack(namespace)
+
+
+def test_it_will_not_overwrite_a_stack_that_is_something_else(platform, namespace, deploy):
+    template = json.dumps({"Resources": {"Queue": {"Type": "AWS::SQS::Queue"}}})
+    cloudformation = platform.aws("cloudformation")
+    cloudformation.create_stack(StackName=namespace, TemplateBody=template)
+    cloudformation.get_waiter("stack_create_complete").wait(StackName=namespace, WaiterConfig={"Delay": 1})
+    assert "is not a platform" in deploy(status=1)
+
+
+@pytest.mark.slow
+def test_an_upgrade_keeps_the_options_and_the_table(platform, namespace, deploy, tmp_path):
+    outputs = LocalStack(tmp_path, platform.root, namespace).outputs
+    topic = platform.aws("sns").create_topic(Name=namespace)["TopicArn"]
+    deploy("--secret-prefix", namespace, "--allowed-cidrs", "10.0.0.0/8", "--allow-http", "--alarm-topic-arn", topic)
+    before = outputs()
+
+    assert "OSB_PAUSED" in deploy("--paused", "--dry-run")
+    assert f"would replace the table {before['TableName']}" in deploy("--existing-table-name", "other", status=1)
+    assert outputs() == before
+
+    deploy("--paused", "--no-allow-http", "--alarm-topic-arn", "")
+    assert json.loads(outputs()["Options"]) == {
+        "secretPrefix": namespace,
+        "allowedCidrs": ["10.0.0.0/8"],
+        "paused": True,
+    }
+    assert outputs()["TableName"] == before["TableName"]
+
+    deploy("--existing-table-name", before["TableName"])
+    assert "would replace the table" in deploy("--existing-table-name", "", status=1)
+    assert platform.aws("dynamodb").describe_table(TableName=before["TableName"])["Table"]["TableStatus"] == "ACTIVE"
