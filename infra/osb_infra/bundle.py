@@ -125,7 +125,8 @@ def _building(destination: Path, target: Target, base: Path | None = None) -> It
 
 def _install(target: Target, tree: Path) -> None:
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile"]
-    wheels = ["--no-deps", "--only-binary=:all:", *target.pip_options]
+    # A user's pip settings may ask for --user, which cannot go with --target.
+    wheels = ["--no-deps", "--no-user", "--only-binary=:all:", *target.pip_options]
     _run([*pip, *wheels, "--target", str(tree), "--requirement", str(REQUIREMENTS)], "download")
 
 

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from osb_cli.local.emulator import address, sealed_environment
+from osb_cli.local.runner import LOCK_FILE
 from tests.support.deployed import OSB
 
 
@@ -41,7 +42,7 @@ def test_busy_port(tmp_path):
 
 
 def test_a_directory_that_another_dev_holds(tmp_path):
-    with (tmp_path / "lock").open("w") as lock:
+    with (tmp_path / LOCK_FILE).open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         assert "another `osb dev` is using" in failure(tmp_path)
 
@@ -49,6 +50,13 @@ def test_a_directory_that_another_dev_holds(tmp_path):
 def test_a_file_where_the_directory_should_be(tmp_path):
     (tmp_path / "state").write_text("mine")
     assert "cannot keep the platform's state in" in failure(tmp_path / "state")
+
+
+def test_a_directory_that_holds_other_work_is_left_alone(tmp_path):
+    (tmp_path / "tmp").mkdir()
+    (tmp_path / "tmp/draft").write_text("mine")
+    assert "would overwrite tmp in" in failure(tmp_path)
+    assert [file.name for file in tmp_path.rglob("*")] == ["tmp", "draft"]
 
 
 def test_a_failed_deployment_shows_its_log_and_stops_the_emulator(tmp_path):

@@ -34,8 +34,9 @@ def dev(
             cleanup.enter_context(SampleServer(platform.directory / "sample")).register(platform.endpoint)
         platform.publish()
         _say(f"Serving; Ctrl-C stops. In another terminal:\n  export OSB_ENDPOINT_FILE={platform.endpoint_file}")
-        cleanup.callback(_say, "Stopping, and saving the state.")
-        platform.serve(watch=watch)
+        with suppress(Stopped):
+            platform.serve(watch=watch)
+        _say("Stopping, and saving the state.")
 
 
 def demo() -> None:

@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from contextlib import suppress
 from importlib.util import find_spec
@@ -17,6 +18,8 @@ _EXTRAS = {"cdk": ("aws_cdk", "pip"), "local": ("aws_cdk", "pip", "ministack", "
 
 
 def require_extra(extra: str, command: str) -> None:
+    if extra == "local" and sys.platform == "win32":
+        raise Failure(f"`osb {command}` needs Linux or macOS; on Windows, run it in WSL")
     if not all(find_spec(module) for module in _EXTRAS[extra]):
         raise Failure(
             f"`osb {command}` needs the extra osb-platform[{extra}]; install the package again with it, "

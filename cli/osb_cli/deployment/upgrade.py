@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from botocore.exceptions import ClientError
 from botocore.session import Session
 from pydantic.alias_generators import to_camel
 
 from osb_cli.deployment import toolchain
+from osb_cli.deployment.stacks import find_stack, outputs_of
 from osb_cli.endpoint import aws_errors
 from osb_cli.errors import Failure
 from osb_infra.options import OptionError, Options
@@ -109,17 +109,12 @@ class Deployment:
 
     def _deployed(self) -> Deployed | None:
         cloudformation = self._aws("cloudformation")
-        try:
-            stack = cloudformation.describe_stacks(StackName=self._stack)["Stacks"][0]
-        except ClientError as error:
-            if "does not exist" not in str(error):
-                raise
-            return None
-        if stack["StackStatus"] in _HOLDS_NOTHING:
+        stack = find_stack(cloudformation, self._stack)
+        if not stack or stack["StackStatus"] in _HOLDS_NOTHING:
             return None
         if stack["StackStatus"].endswith("_IN_PROGRESS"):
             raise Failure(f"the stack {self._stack} is in {stack['StackStatus']}; try again once that has ended")
-        outputs = {output["OutputKey"]: output["OutputValue"] for output in stack.get("Outputs", [])}
+        outputs = outputs_of(stack)
         if not {"Options", "TableName", "SecretPrefix"} <= outputs.keys():
             raise Failure(f"the stack {self._stack} ({stack['StackStatus']}) is not a platform; choose another --stack")
         template = cloudformation.get_template(StackName=self._stack)["TemplateBody"]

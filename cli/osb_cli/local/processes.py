@@ -16,7 +16,8 @@ class Child:
 
     def failure(self, what: str) -> Failure:
         lines = [line for line in self.log.read_text(errors="replace").splitlines() if line.strip()]
-        return Failure("\n".join([f"{what}. The end of {self.log}:", *(f"  {line}" for line in lines[-12:])]))
+        tail = "".join(f"\n  {line}" for line in lines[-12:])
+        return Failure(f"{what}. The end of {self.log}:{tail}" if tail else what)
 
     def finish(self, doing: str) -> None:
         if self.process.wait():

@@ -24,6 +24,9 @@ from osb_cli.local.stack import LocalStack
 
 Say = Callable[[str], None]
 
+LOCK_FILE = "osb-dev.lock"
+"""It also marks the folder as ours."""
+_OVERWRITTEN = ("cdk.out", "env.sh", "sample", "state", "tmp")
 _SWEEP_SECONDS = 3
 """On AWS the sweep runs each minute. At a desk, a timer that is a minute late looks like a fault."""
 _KEPT_SWEEP_LOGS_SECONDS = 3600
@@ -42,6 +45,8 @@ def stopping_on_signals() -> Iterator[None]:
         raise Stopped
 
     earlier = {number: signal.signal(number, stop) for number in _STOP_SIGNALS}
+    if earlier[signal.SIGHUP] is signal.SIG_IGN:  # As under nohup.
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
     try:
         yield
     finally:
@@ -84,7 +89,7 @@ class LocalPlatform:
                 if watch and (current := self._stack.fingerprint()) != deployed:
                     deployed = current
                     self._redeploy()
-        raise self._process.failure("the emulator stopped")
+        raise self._process.failure(f"the emulator ended by itself, with status {self._process.process.returncode}")
 
     def _redeploy(self) -> None:
         self._say("The code has changed: deploying it.")
@@ -108,7 +113,11 @@ def local_platform(directory: Path, port: int, say: Say) -> Iterator[LocalPlatfo
         stack = LocalStack(directory, emulator.address(port))
         if not stack.is_current():
             again = "The code or the port has changed: deploying again."
-            say(again if stack.outputs() else "Deploying the stack with the CDK. The first time takes about a minute.")
+            say(
+                again
+                if stack.outputs()
+                else "Deploying the stack with the CDK. The first time, this also downloads its tools."
+            )
             stack.deploy()
         platform = LocalPlatform(directory, process, stack, say)
         cleanup.callback(platform.endpoint_file.unlink, missing_ok=True)
@@ -122,10 +131,15 @@ def local_platform(directory: Path, port: int, say: Say) -> Iterator[LocalPlatfo
 
 @contextmanager
 def _exclusive(directory: Path) -> Iterator[None]:
+    marker = directory / LOCK_FILE
     try:
-        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not directory.exists():
+            directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (directory / ".gitignore").write_text("*\n")
+        elif not marker.exists() and (theirs := [name for name in _OVERWRITTEN if (directory / name).exists()]):
+            raise Failure(f"`osb dev` would overwrite {', '.join(theirs)} in {directory}; choose another --dir")
+        lock = marker.open("w")
         (directory / "logs").mkdir(exist_ok=True)
-        lock = (directory / "lock").open("w")
     except OSError as error:
         raise Failure(f"cannot keep the platform's state in {directory}: {error.strerror}") from None
     with lock:

@@ -3,16 +3,20 @@
 import json
 import shutil
 import sys
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from botocore.exceptions import ClientError
+from botocore.exceptions import BotoCoreError
 
 import osb_infra
 from osb_cli.deployment import toolchain
+from osb_cli.deployment.stacks import find_stack, outputs_of
 from osb_cli.endpoint import DEFAULT_STACK, Emulator, Endpoint
+from osb_cli.errors import Failure
 from osb_cli.local import emulator
 from osb_cli.local.processes import child
 from osb_infra import bundle
@@ -21,6 +25,7 @@ from osb_infra.definitions import state_machine_files
 _OPTIONS = {"allowHttp": True, "allowedCidrs": ["127.0.0.0/8", "::1/128"]}
 _USABLE = ("CREATE_COMPLETE", "UPDATE_COMPLETE", "UPDATE_ROLLBACK_COMPLETE")
 _BOOTSTRAP_STACK = "CDKToolkit"
+_SETTLE_SECONDS = 30
 
 
 class LocalStack:
@@ -75,29 +80,48 @@ class LocalStack:
         # The app is run here and not by the CDK's command, so that the bootstrap can go on beside it.
         with child([sys.executable, "-m", "osb_cli.local.app"], environment, self._log("synth")) as synthesis:
             if not self._outputs_of(_BOOTSTRAP_STACK):
-                self._bootstrap()
+                self._cdk("bootstrap", f"aws://{emulator.ACCOUNT}/{emulator.REGION}")
             synthesis.finish("synthesizing the stack")
-        self._cdk("deploy", "--app", str(assembly), "--require-approval=never", "--method=direct")
-
-    def _bootstrap(self) -> None:
-        self._cdk("bootstrap", f"aws://{emulator.ACCOUNT}/{emulator.REGION}")
+        s3, bucket = self._aws("s3"), self._outputs_of(_BOOTSTRAP_STACK)["BucketName"]
         # The staging bucket's policy refuses requests that are not over TLS, and the emulator speaks plain HTTP.
-        self._aws("s3").delete_bucket_policy(Bucket=self._outputs_of(_BOOTSTRAP_STACK)["BucketName"])
+        s3.delete_bucket_policy(Bucket=bucket)
+        earlier = self._bundles()
+        self._cdk("deploy", "--app", str(assembly), "--require-approval=never", "--method=direct")
+        for key in earlier - self._bundles():  # Or each change of the code would add a bundle to the state for good.
+            for found in s3.list_object_versions(Bucket=bucket, Prefix=key).get("Versions", []):
+                s3.delete_object(Bucket=bucket, Key=key, VersionId=found["VersionId"])
+
+    def _bundles(self) -> set[str]:
+        if not self.outputs():
+            return set()
+        resources = self._cloudformation.get_template(StackName=self.name)["TemplateBody"]["Resources"].values()
+        return {found["Properties"]["Code"]["S3Key"] for found in resources if found["Type"] == "AWS::Lambda::Function"}
 
     def _cdk(self, action: str, *arguments: str) -> None:
         command = [*toolchain.cdk_command(), action, *arguments, "--no-notices", "--no-color"]
-        with child(command, self._environment, self._log(action)) as cdk:
-            cdk.finish(f"`cdk {action}`")
+        if self._is_changing():  # The CDK would wait for it without end.
+            raise Failure(
+                f"a deployment was cut off, and the emulator cannot resume it; delete {self._directory}/state"
+            )
+        try:
+            with child(command, self._environment, self._log(action)) as cdk:
+                cdk.finish(f"`cdk {action}`")
+        finally:
+            # After a Ctrl-C the emulator carries on with the stack, and must not be stopped halfway.
+            deadline = time.monotonic() + _SETTLE_SECONDS
+            with suppress(BotoCoreError):
+                while self._is_changing() and time.monotonic() < deadline:
+                    time.sleep(0.1)
+
+    def _is_changing(self) -> bool:
+        statuses = [
+            find_stack(self._cloudformation, name).get("StackStatus", "") for name in (_BOOTSTRAP_STACK, self.name)
+        ]
+        return any(status.endswith("_IN_PROGRESS") and status != "REVIEW_IN_PROGRESS" for status in statuses)
 
     def _log(self, name: str) -> Path:
         return self._directory / f"logs/{name}.log"
 
     def _outputs_of(self, name: str) -> dict[str, str]:
-        try:
-            stack = self._cloudformation.describe_stacks(StackName=name)["Stacks"][0]
-        except ClientError as error:
-            if "does not exist" not in str(error):
-                raise
-            return {}
-        outputs = stack.get("Outputs", []) if stack["StackStatus"] in _USABLE else []
-        return {output["OutputKey"]: output["OutputValue"] for output in outputs}
+        stack = find_stack(self._cloudformation, name)
+        return outputs_of(stack) if stack.get("StackStatus") in _USABLE else {}
