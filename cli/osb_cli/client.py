@@ -31,6 +31,7 @@ class Filters(TypedDict, total=False):
     labels: Mapping[str, str] | None
     phase: Phase | None
     broker: str | None
+    offering: str | None
     plan: str | None
     instance: str | None
     external_id: str | None

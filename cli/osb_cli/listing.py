@@ -18,8 +18,14 @@ from osb_platform.model.views import Document
 
 T = TypeVar("T")
 
-_ONLY_FOR = {"plan": [Kind.INSTANCE], "upgrade_available": [Kind.INSTANCE], "instance": [Kind.BINDING]}
-_ONLY_FOR |= {"broker": list(lookup.PROVISIONED), "external_id": list(lookup.PROVISIONED)}
+_ONLY_FOR: dict[str, Sequence[Kind]] = {
+    "offering": [Kind.INSTANCE],
+    "plan": [Kind.INSTANCE],
+    "upgrade_available": [Kind.INSTANCE],
+    "instance": [Kind.BINDING],
+    "broker": lookup.PROVISIONED,
+    "external_id": lookup.PROVISIONED,
+}
 
 
 def get(session: Session, words: Sequence[str], all_namespaces: bool, filters: Filters, watch: bool) -> None:

@@ -123,7 +123,7 @@ def unshadowed(entries: Iterable[E]) -> list[E]:
 def plan_for(client: Client, namespace: str, offering: str, plan: str | None, broker: str | None) -> PlanView | None:
     """The plan that these names would choose, or None where the API will have to explain why there is none."""
     plans = unshadowed(one for one in _plans(client, namespace, broker, offering) if not one.removed)
-    matching = [one for one in plans if plan in (None, one.name)]
+    matching = [one for one in plans if plan in (None, one.name, one.id)]
     return matching[0] if len(matching) == 1 else None
 
 
@@ -135,7 +135,7 @@ def plan_of(client: Client, instance: InstanceView, new_plan: str | None = None)
     if new_plan in (None, instance.spec.plan) and status.plan_id and instance.spec.plan in (None, status.plan):
         return next((plan for plan in plans if plan.id == status.plan_id), None)
     name = new_plan or instance.spec.plan
-    return next((plan for plan in plans if name in (None, plan.name) and not plan.removed), None)
+    return next((plan for plan in plans if name in (None, plan.name, plan.id) and not plan.removed), None)
 
 
 def parameter_schema(plan: PlanView | None, kind: Kind) -> Schema:

@@ -72,8 +72,7 @@ def update(
     secrets = auth.secrets(*names)
     edited = edit(broker, spec, options.labels, unset)
     _store(session, secrets)
-    paused = edited.spec.paused
-    follow(session, Waiting(wait=False) if paused else waiting, [broker.sync() if secrets and not paused else edited])
+    follow(session, waiting, [broker.sync() if secrets else edited])
 
 
 @app.command("list")

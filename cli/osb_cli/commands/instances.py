@@ -71,11 +71,11 @@ def upgrade(
 
     \b
     osb upgrade orders-db
-    osb upgrade -A --plan small -l tier=staging
+    osb upgrade -A --offering postgres -l tier=staging
     """
     filters = selection.filters()
     if bool(words) == (everything or any(filters.values())) or (words and selection.all_namespaces):
-        raise typer.BadParameter("give names, or else --all or a filter (--label, --broker, --plan)")
+        raise typer.BadParameter("give names, or else --all or a filter (--label, --broker, --offering, --plan)")
     if words:
         instances = lookup.find_all(session, words, [Kind.INSTANCE])
     else:

@@ -100,13 +100,15 @@ class Selection:
         list[str] | None, typer.Option("--label", "-l", metavar="KEY=VALUE", help="Only those with this label.")
     ] = None
     broker: BrokerName = None
+    offering: Annotated[str | None, typer.Option(metavar="NAME", help="Only instances of this offering.")] = None
     plan: Annotated[str | None, typer.Option(metavar="NAME", help="Only instances of this plan.")] = None
 
     def namespace(self, session: Session) -> str | None:
         return None if self.all_namespaces else session.namespace
 
     def filters(self) -> Filters:
-        return {"labels": dict(pairs(self.label, "--label")) or None, "broker": self.broker, "plan": self.plan}
+        labels = dict(pairs(self.label, "--label")) or None
+        return {"labels": labels, "broker": self.broker, "offering": self.offering, "plan": self.plan}
 
 
 @dataclass

@@ -208,6 +208,8 @@ class Importer:
             result.document = outcome.document
             if outcome.error:
                 result.leave_behind(str(outcome.error).removeprefix(f"{outcome.key} "))
+            elif isinstance(outcome.document, InstanceView) and outcome.document.status.drift:
+                result.transfer.notes.append(outcome.document.status.drift)
         for result in stage:
             ready = result.document and result.document.status.phase is Phase.READY
             if ready and (result.transfer.credentials is not None or result.transfer.credentials_arn):
