@@ -16,14 +16,14 @@ from ministack import app
 from ministack.core import iam_evaluator, lambda_runtime
 from ministack.services import lambda_svc
 
-from osb_cli.local.gate import Gate
+from osb_cli.local.gate import BUSY, Gate
 
 _PRINCIPAL_TAG = re.compile(r"\$\{(aws:PrincipalTag/[^}]+)\}")
 _DRAIN_SECONDS = 5
 # An invocation is a process of about 80 MB, so `most` is what bounds the memory.
 _GATES = {
-    "osb_platform.handlers.api.handler": Gate(busy=3, most=4, patience=3),
-    "osb_platform.handlers.worker.handler": Gate(busy=3, most=16, patience=2),
+    "osb_platform.handlers.api.handler": Gate(busy=BUSY, most=4, patience=3),
+    "osb_platform.handlers.worker.handler": Gate(busy=BUSY, most=16, patience=2),
     "osb_platform.handlers.dispatcher.handler": Gate(busy=1, most=1, patience=3),
     "osb_platform.handlers.sweeper.handler": Gate(busy=1, most=2, patience=3),
 }

@@ -6,9 +6,17 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+BUSY = 3
+"""The emulator answers on one thread, which this many processes of a function keep occupied."""
+
 
 class GateClosed(RuntimeError):
     """The emulator is stopping."""
+
+
+def _idle_time() -> float:
+    """Stands still while the emulator is working, since a call that is slow for that reason is not helped by more."""
+    return time.monotonic() - time.process_time()
 
 
 class Gate:
@@ -18,7 +26,7 @@ class Gate:
     longer counts as busy. No more than `most` ever run.
     """
 
-    def __init__(self, busy: int, most: int, patience: float, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, busy: int, most: int, patience: float, clock: Callable[[], float] = _idle_time) -> None:
         self._busy, self._most, self._patience, self._clock = busy, most, patience, clock
         self._changed = threading.Condition()
         self._waiting: deque[object] = deque()

@@ -6,7 +6,8 @@ import shlex
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
@@ -19,6 +20,7 @@ from osb_cli.deployment import toolchain
 from osb_cli.endpoint import Endpoint
 from osb_cli.errors import Failure
 from osb_cli.local import emulator
+from osb_cli.local.gate import BUSY
 from osb_cli.local.processes import Child
 from osb_cli.local.stack import LocalStack
 
@@ -121,7 +123,9 @@ def local_platform(directory: Path, port: int, say: Say) -> Iterator[LocalPlatfo
             stack.deploy()
         platform = LocalPlatform(directory, process, stack, say)
         cleanup.callback(platform.endpoint_file.unlink, missing_ok=True)
-        cleanup.enter_context(_sweeping(platform.endpoint, stack.functions()["sweeper"]))
+        functions = stack.functions()
+        cleanup.enter_context(_sweeping(platform.endpoint, functions["sweeper"]))
+        _warm_up(platform.endpoint, functions)
         try:
             _resume(platform.endpoint, stack.outputs()["EventBusName"])
         except Failure as failure:
@@ -149,6 +153,21 @@ def _exclusive(directory: Path) -> Iterator[None]:
             raise Failure(f"another `osb dev` is using {directory}; stop it, or choose another --dir") from None
         (directory / "endpoint.json").unlink(missing_ok=True)
         yield
+
+
+def _warm_up(endpoint: Endpoint, functions: Mapping[str, str]) -> None:
+    """A burst that met only cold functions would look like slow brokers, and have yet more of them started."""
+    nothing_to_do = {
+        "worker": {"format": 1, "key": {"kind": "Instance", "namespace": "osb-dev", "name": "warm-up"}},
+        "dispatcher": {"Records": []},
+    }
+    invoke = endpoint.aws("lambda").invoke
+    with Client(endpoint, attempts=1) as client, ThreadPoolExecutor(2 * BUSY + 1) as pool:
+        # Failures are left to the first real call, which reports them.
+        for name in ("dispatcher", *["worker"] * BUSY):
+            pool.submit(invoke, FunctionName=functions[name], Payload=json.dumps(nothing_to_do[name]))
+        for _ in range(BUSY):
+            pool.submit(client.info)
 
 
 def _resume(endpoint: Endpoint, bus: str) -> None:
