@@ -58,8 +58,7 @@ class Request:
     verb: str = "unknown"
     instance_id: str | None = None
     binding_id: str | None = None
-    status: int | None = None
-    """What it was answered with."""
+    reply: object = None
 
     def __post_init__(self):
         self.headers = {name.lower(): value for name, value in self.headers.items()}
@@ -209,7 +208,7 @@ class Broker:
             if reply is None or reply.lands:
                 usual = self.obey(request)
                 reply = reply or usual
-        request.status = getattr(reply, "status", None)
+        request.reply = reply
         return reply
 
     def receive(self, method, target, headers, raw):

@@ -10,12 +10,13 @@ from osb_platform.api.inputs import Query, check_size
 from osb_platform.api.marketplace import Marketplace
 from osb_platform.api.presenting import Presenter, external_id
 from osb_platform.api.problems import ProblemError, invalid, validated
+from osb_platform.lifecycle.requests import parameters_digest
 from osb_platform.model import limits
 from osb_platform.model.catalog import Offering, Plan
 from osb_platform.model.names import Key, Kind
 from osb_platform.model.record import Caller
 from osb_platform.model.remote import Address, Cause, Retiring
-from osb_platform.model.resource import Resource, Takeover
+from osb_platform.model.resource import Instance, Resource, Takeover
 from osb_platform.model.specs import Adoption, BindingSpec, InstanceSpec
 from osb_platform.store.catalogs import put_plan
 from osb_platform.store.records import Change
@@ -59,7 +60,7 @@ def _attempt(api: Api, key: Key, adoption: Adoption, spec: InstanceSpec | Bindin
     else:
         change = admission.new_binding(api, key, spec, caller)
         _require_credentials(api, change, adoption)
-    record = replace(change.after, labels=adoption.labels, takeover=_takeover(adoption))
+    record = replace(change.after, labels=adoption.labels, takeover=_takeover(adoption, change.after))
     try:
         return Reply(201, Presenter(api).document(api.submit(replace(change, after=record), "Adoption was requested.")))
     except ConflictError:
@@ -73,11 +74,13 @@ def _seconds(time: datetime | None) -> float | None:
     return None if time is None else min(max(time.timestamp(), 1), _LATEST_TIME)
 
 
-def _takeover(adoption: Adoption) -> Takeover:
+def _takeover(adoption: Adoption, record: Resource) -> Takeover:
     context = adoption.context or {}
     guids = {name: value for name, value in context.items() if isinstance(value, str)}
     return Takeover(
         external_id=adoption.external_id,
+        parameters_digest=parameters_digest(record.spec),
+        plan_id=record.plan_id if isinstance(record, Instance) else None,
         context=adoption.context,
         organization_guid=adoption.organization_guid or guids.get("organization_guid"),
         space_guid=adoption.space_guid or guids.get("space_guid"),

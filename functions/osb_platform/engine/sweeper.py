@@ -26,10 +26,10 @@ class Sweeper:
     def sweep(self, until: float) -> None:
         """Shards take turns, a page at a time, so that a backlog in one does not starve the others."""
         now, shards, seen = self._runtime.now(), list(DUE_SHARDS), set[Key]()
-        rescues, longest = 0, 0.0
+        rescues, longest, failures = 0, 0.0, list[UnavailableError]()
         while shards and self._runtime.now() < until:
             shard = shards.pop(0)
-            keys = self._records.overdue(shard, now, _PAGE)
+            keys = self._overdue_in(shard, now, failures)
             fresh = [key for key in keys if key not in seen]  # the index lags behind our own writes
             seen.update(fresh)
             for key in fresh:
@@ -40,6 +40,15 @@ class Sweeper:
                 shards.append(shard)
         self._telemetry.measure("Rescues", rescues)
         self._telemetry.measure("OverdueSeconds", longest, "Seconds")
+        if failures:  # only now, so that one shard's trouble does not keep the others from being swept
+            raise failures[0]
+
+    def _overdue_in(self, shard: str, now: float, failures: list[UnavailableError]) -> list[Key]:
+        try:
+            return self._records.overdue(shard, now, _PAGE)
+        except UnavailableError as error:
+            failures.append(error)
+            return []
 
     def _rescue(self, key: Key, now: float) -> Record | None:
         """The index only suggests; the record decides. One that cannot be woken is left to the next sweep."""

@@ -10,7 +10,7 @@ from osb_platform.model.names import Route
 from osb_platform.model.operation import Effect, Operation, OpType, Step
 from osb_platform.model.reasons import Reason
 from osb_platform.model.record import Note
-from osb_platform.model.remote import Cause
+from osb_platform.model.remote import Cause, Retiring
 from osb_platform.model.resource import Binding, Instance, Link, Obstacle, Resource, SecretState
 
 
@@ -103,6 +103,10 @@ def _reconsider(record: Resource, around: Surroundings) -> Resource:
     if op is None:
         return record
     if record.deletion and record.deletion.abandon and op.type is not OpType.ERASE:
+        if op.type is OpType.CREATE and not op.idle:  # kept on the books, so that the last event can name it
+            record = retiring.put(
+                record, Retiring(address=op.address, cause=Cause.ORPHAN, not_before=None, generation=0)
+            )
         return replace(record, operation=None)
     stale = op.generation != record.generation
     starves_others = record.obstacle in (Obstacle.INSTANCE, Obstacle.BINDINGS) and retiring.due(record, around.now)

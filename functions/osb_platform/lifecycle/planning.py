@@ -185,10 +185,11 @@ def _adoption(record: Resource, takeover: Takeover, around: Surroundings) -> Ope
     is_binding = isinstance(record, Binding)
     confirm_first = takeover.credentials_from is not None and around.plan.bindings_retrievable
     step = Step.FETCH if is_binding and not confirm_first else Step.INSPECT
-    op = _new(record, around, OpType.ADOPT, step, _fresh_address(record, takeover.external_id, around))
+    address = replace(_fresh_address(record, takeover.external_id, around), plan_id=takeover.plan_id or around.plan.id)
+    op = _new(record, around, OpType.ADOPT, step, address)
     request = Request(
         body={},
-        parameters_digest=requests.parameters_digest(record.spec),
+        parameters_digest=takeover.parameters_digest,
         origin=requests.adopted_origin(record.key, takeover, around),
         maintenance_version=takeover.maintenance_version,
     )

@@ -26,6 +26,9 @@ class Takeover:
     """An adoption, until it succeeds."""
 
     external_id: str
+    parameters_digest: str
+    plan_id: str | None = None
+    """With the digest, what the broker was said to have. Later edits of the spec are applied as an update."""
     context: JsonObject | None = None
     organization_guid: str | None = None
     space_guid: str | None = None
