@@ -1,0 +1,208 @@
+"""The promises, checked against what truly exists at the broker, after every write and every request."""
+
+import re
+
+from osb_platform.model.names import Kind, Phase
+from osb_platform.model.operation import Effect, Step
+from osb_platform.model.reasons import Reason
+from osb_platform.model.resource import Binding, Instance
+from osb_platform.store import codec
+from osb_platform.store.records import key_of
+from tests.simulation.cloud import PREFIX
+from tests.support.broker import MUTATING
+
+_CLASSES = {Kind.INSTANCE: Instance, Kind.BINDING: Binding}
+_BROKER_SAID_NO = {Reason.REJECTED, Reason.OPERATION_FAILED, Reason.BROKER_ERROR, Reason.CONFLICT}
+
+
+class Violation(BaseException):
+    """Not an `Exception`, so that nothing on the way can take it for a failure to retry."""
+
+
+def require(holds, promise):
+    if not holds:
+        raise Violation(promise)
+
+
+class Auditor:
+    def __init__(self, world, width):
+        self._world, self._broker, self._width = world, world.broker, width
+        self.records = {}
+        self.foreign = set()
+        """Ids that are not the platform's: not adopted yet, or abandoned."""
+        self.vouched = set()
+        """Records that a user has declared intact, at their own risk."""
+        self._delivered, self._licensed, self._blurred = set(), set(), set()
+        self._acknowledged, self._final, self._raised_at, self._asked_at = {}, {}, {}, {}
+        world.observers.append(self._written)
+        world.vault.on_write = self.audit
+
+    # After a write.
+
+    def _written(self, changes):
+        touched = False
+        for old, new in changes:
+            require(new is None or "password-" not in new.body, "a secret is in the table")
+            item = new or old
+            if item and item.key.pk.startswith(("Instance#", "Binding#")):
+                key, touched = key_of(item.key), True
+                before = self.records.pop(key, None)
+                if new:
+                    self.records[key] = after = codec.decode(_CLASSES[key.kind], new)
+                    self._changed(before, after)
+                else:
+                    self._world.note("REMOVED", key.name)
+        if touched:
+            self.audit()
+
+    def _changed(self, before, after):
+        world, op, current = self._world, after.operation, after.current
+        world.note(
+            "=", after.key.name, after.phase, after.note.reason, after.generation, *([op.type, op.step] if op else [])
+        )
+        require(after.wake or after.settled, f"{after.key} is unfinished and has no due time")
+        if before is None or after.generation > before.generation:
+            self._raised_at[after.uid] = world.writes
+        if before and before.takeover and not after.takeover:
+            self.foreign -= after.external_ids
+        if after.deletion and after.deletion.abandon:
+            self.foreign |= after.external_ids
+        if current and not after.wanted:
+            self._licensed.add(current.address.id)
+        if op and not after.wanted:
+            self._licensed.add(op.address.id)
+        if current and after.settled and after.phase is Phase.READY:
+            self._delivered.add(current.address.id)
+            self._licensed.discard(current.address.id)
+        self._follow_polling(before and before.operation, op)
+        if after.settled and after.phase is Phase.FAILED and after.note.reason in _BROKER_SAID_NO:
+            asked = self._asked_at.get(after.uid, -1) >= self._raised_at[after.uid]
+            require(asked, f"{after.key} reports a failure for a generation that was never tried")
+
+    def _follow_polling(self, old, new):
+        polling = new is not None and new.step is Step.POLL
+        if polling and new.key and not (old and old.step is Step.POLL and old.key == new.key):
+            self._acknowledged[new.key] = new.deadline
+        if (
+            old
+            and old.step is Step.POLL
+            and not (polling and new.key == old.key)
+            and self._world.clock.task.last_request
+        ):
+            body = getattr(self._world.clock.task.last_request.reply, "body", None)
+            if isinstance(body, dict) and body.get("state") in ("succeeded", "failed"):
+                self._final[old.key] = self._world.writes
+
+    def audit(self):
+        self._broker.catch_up()
+        accounted = self.foreign.union(*(record.external_ids for record in self.records.values()))
+        require(accounted.issuperset(self._broker.things), "something exists that no record accounts for")
+        for record in self.records.values():
+            if record.phase is Phase.READY and record.uid not in self.vouched:
+                self._audit_ready(record)
+            elif record.phase is Phase.DISABLED and record.settled:
+                require(not record.external_ids, f"{record.key} is Disabled and may exist")
+
+    def _audit_ready(self, record):
+        external_id = record.current.address.id
+        thing = self._broker.things.get(external_id)
+        require(thing and thing.ready, f"{record.key} is Ready and does not exist")
+        if isinstance(record, Binding):
+            require(
+                self.in_secret(record) & self._broker.things.keys(),
+                f"{record.key} is Ready without working credentials",
+            )
+        elif record.settled and external_id not in self._blurred:
+            require(thing.plan_id == f"db-{record.spec.plan}-id", f"{record.key} is Ready on another plan")
+            size = thing.body.get("parameters", {}).get("size")
+            require(size == record.spec.parameters.get("size"), f"{record.key} is Ready with other parameters")
+
+    def in_secret(self, binding):
+        """The ids whose credentials the binding's secret holds."""
+        secret = self._world.vault.get(
+            f"{PREFIX}/namespaces/{binding.key.namespace}/bindings/{binding.key.name}/{binding.uid}"
+        )
+        passwords = re.findall(r"binding-password-\d+", secret.value) if secret else []
+        return {
+            i
+            for i, thing in self._broker.things.items()
+            if thing.credentials and thing.credentials["password"] in passwords
+        }
+
+    # At the broker.
+
+    def requested(self, request):
+        task = self._world.clock.task
+        record, task.last_request = self.records.get(task.key), request
+        if request.verb == "poll":
+            final_at = self._final.get(request.query.get("operation"))
+            require(final_at is None or task.saw_record_at < final_at, "a poll after a committed final answer")
+        if request.verb not in MUTATING:
+            return
+        require(
+            request.id not in self.foreign or (record.deletion and record.deletion.abandon), "it is not ours to change"
+        )
+        self._require_no_overlap(request, record)
+        if request.method == "DELETE":
+            self._require_unwanted(request, record)
+        else:
+            self._asked_at[record.uid] = self._world.writes
+        if request.method == "PUT" and (thing := self._broker.things.get(request.id)):
+            require(thing.body == request.body, "a repeat differs from the first request")
+
+    def _require_no_overlap(self, request, record):
+        things, now = self._broker.things, self._world.clock.time
+        flying = {r.id for r in self._world.in_flight if r.verb in MUTATING and r.instance_id == request.instance_id}
+        require(request.id not in flying, "two senders for one id")
+        running = {
+            other
+            for other, thing in things.items()
+            if request.instance_id in (other, thing.instance_id)
+            and (job := self._broker.running(other))
+            and now < self._acknowledged.get(job.key, 0)
+            and other not in self.foreign
+        }
+        if request.id in running:
+            interrupts = request.method == "DELETE" and self._broker.running(request.id).verb in ("provision", "bind")
+            require(interrupts and record.deletion and record.deletion.interrupt, "an operation overlaps its own id's")
+        others = (flying | running) - {request.id}
+        shared = request.binding_id and request.instance_id not in others and len(others) < self._width
+        require(not others or shared, "two operations overlap on one instance")
+        if request.verb == "deprovision":
+            bound = {other for other, thing in things.items() if thing.instance_id == request.id} - self.foreign
+            require(not bound, "a deprovision before all unbinds")
+
+    def _require_unwanted(self, request, record):
+        if request.id in self._licensed:
+            return
+        if isinstance(record, Binding):
+            require(request.id not in self.in_secret(record), "a binding is deleted while its credentials are in use")
+            require(
+                request.id not in self._delivered or self.in_secret(record) or self._excused(record), "no successor"
+            )
+        else:
+            require(request.id not in self._delivered, "an instance that is wanted is deleted")
+
+    def _excused(self, record):
+        """Its successor was there, and the user has since had that deleted."""
+        return record.current is None or record.current.address.id in self._licensed or record.uid in self.vouched
+
+    def interrupts(self, request):
+        op = self.records[self._world.clock.task.key].operation
+        return request.method == "DELETE" and op.effect is Effect.INTERRUPT
+
+    def obeyed(self, request, reply):
+        if reply.status == 202:
+            self._final.pop(reply.body["operation"], None)
+        if request.verb in MUTATING:
+            self.audit()
+
+    def may_land_late(self, request):
+        """No platform can keep a stray update from overwriting a later one; that is what drift reports are for."""
+        if request.verb == "update":
+            self._blurred.add(request.id)
+
+    def disowned(self, job):
+        """The broker has denied knowing a job, so it cannot blame the platform for not waiting."""
+        if job:
+            self._acknowledged.pop(job.key, None)

@@ -1,0 +1,98 @@
+"""A broker that misbehaves in every way the lifecycle rules know of, and never lies about what it has done."""
+
+from tests.simulation.world import Unreachable
+from tests.support.broker import BUSY, MUTATING, PASSWORD, Broker, Drop, Hang, Reply
+
+_ECHO = {"description": f"Failed for the user with {PASSWORD}"}
+_HARMLESS = (
+    Unreachable(),
+    Hang(),
+    Drop(),
+    BUSY,
+    Reply(401),
+    Reply(408),
+    Reply(429, headers={"Retry-After": "7"}),
+    Reply(500, _ECHO),
+    Reply(503, b"<html>down</html>", {"Retry-After": "3"}),
+    Reply(400, _ECHO),
+    Reply(403),
+    Reply(404),
+    Reply(302, headers={"Location": "https://elsewhere.example/"}),
+)
+_LANDED = (Hang(lands=True), Drop(lands=True), Reply(500, lands=True), Reply(502, b"", lands=True))
+_CHANGE = (*_HARMLESS, *_LANDED, *_LANDED, Reply(422), Reply(204, b"", lands=True))
+_CREATE = (
+    *_CHANGE,
+    Reply(409),
+    Reply(409, lands=True),
+    Reply(412),
+    Reply(422, {"error": "MaintenanceInfoConflict"}),
+    Reply(200, b"[]", lands=True),
+    Reply(201, b"{", lands=True),
+    Reply(202, {"operation": 7}, lands=True),
+)
+_UNUSABLE = Reply(422, {"instance_usable": False})
+_READ = (*_HARMLESS, Reply(200, b"{"), Drop(lands=True), Reply(502, lands=True))
+ANSWERS = {
+    "provision": _CREATE,
+    "bind": _CREATE,
+    "update": (*_CHANGE, _UNUSABLE, Reply(500, {"update_repeatable": False})),
+    "deprovision": (*_CHANGE, Reply(403), Reply(403), _UNUSABLE),
+    "unbind": (*_CHANGE, Reply(403), Reply(403)),
+    "poll": (*_READ, Reply(200, {"state": "pondering"})),
+    "get_instance": _READ,
+    "get_binding": _READ,
+    "catalog": _HARMLESS,
+}
+
+
+class ChaoticBroker(Broker):
+    trouble = 0
+    """The chance that a request meets some."""
+    reluctance = 0
+    """The chance that a DELETE is refused."""
+    asynchrony = 0
+
+    def join(self, world, auditor, timeout):
+        self._world, self._auditor, self._timeout, self._random = world, auditor, timeout, world.random
+        for verb in ANSWERS:
+            self.always(verb, self._draw)
+
+    def receive(self, method, target, headers, raw):
+        request = super().receive(method, target, headers, raw)
+        self.catch_up()
+        self._auditor.requested(request)
+        return request
+
+    def _draw(self, request):
+        if request.method == "DELETE" and self._random.random() < self.reluctance:
+            return Reply(403, {"description": "It holds data"})
+        if self._random.random() >= self.trouble:
+            return None
+        self._world.injected["broker"] += 1
+        job, roll = self.running(request.id), self._random.random()
+        if request.verb in MUTATING and roll < 0.15:
+            self._auditor.may_land_late(request)
+            self._world.running += 1
+            self._world.clock.spawn("broker", lambda: self._land(request), self._random.uniform(0, 4.9 * self._timeout))
+            return Hang() if roll < 0.12 else Reply(504)
+        creating = job and job.verb in ("provision", "bind")
+        if creating and roll < 0.35 and (request.verb == "poll" or self._auditor.interrupts(request)):
+            return Reply(410)  # "not yet"
+        reply = self._random.choice(ANSWERS[request.verb])
+        if request.verb == "poll" and getattr(reply, "status", None) in (400, 404):
+            self._auditor.disowned(job)
+        return reply
+
+    def _land(self, request):
+        self._world.note("late", request.verb, request.id, self.obey(request))
+        self._world.running -= 1
+
+    def obey(self, request):
+        """Each request is given its own fate: at once or as a job, which may fail."""
+        later = request.query.get("accepts_incomplete") == "true" and self._random.random() < self.asynchrony
+        self.durations = {request.verb: self._random.choice((0.5, 0.5, 1.5, 3, 20))} if later else {}
+        self.failing = {request.verb} if self._random.random() < self.trouble else set()
+        reply = super().obey(request)
+        self._auditor.obeyed(request, reply)
+        return reply

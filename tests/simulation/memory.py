@@ -1,0 +1,122 @@
+"""The table and the vault, in memory. The contract tests hold them to the behaviour of the real ones."""
+
+from dataclasses import replace
+
+from osb_platform.store.table import (
+    Batch,
+    Check,
+    ConflictError,
+    Count,
+    Delete,
+    Expect,
+    Item,
+    Put,
+    UnavailableError,
+)
+from osb_platform.store.vault import Secret
+
+ITEM_LIMIT = 400 * 1024
+
+
+class MemoryTable:
+    def __init__(self, on_write=lambda changes: None):
+        self.partitions = {}
+        self.due_items = {}
+        self.on_write = on_write
+        """Given the (old, new) items of each atomic write."""
+
+    def get(self, key):
+        return self.partitions.get(key.pk, {}).get(key.sk)
+
+    def get_many(self, keys):
+        return [item for key in keys if (item := self.get(key))]
+
+    def query(self, pk, *, prefix="", after="", limit=1000):
+        partition = self.partitions.get(pk, {})
+        keys = sorted(sk for sk in partition if sk.startswith(prefix) and sk > after)
+        return Batch([partition[sk] for sk in keys[:limit]], more=len(keys) >= limit)
+
+    def commit(self, writes):
+        keys = [write.item.key if isinstance(write, Put) else write.key for write in writes]
+        assert len(set(keys)) == len(keys) <= 100, "DynamoDB refuses such a transaction"
+        for key, write in zip(keys, writes, strict=True):
+            if not _holds(write, self.get(key)):
+                raise ConflictError(write)
+        self.on_write([self._write(key, w) for key, w in zip(keys, writes, strict=True) if not isinstance(w, Check)])
+
+    def write_many(self, writes):
+        for write in writes:
+            self.commit([write])
+
+    def _write(self, key, write):
+        old, partition = self.get(key), self.partitions.setdefault(key.pk, {})
+        self.due_items.pop(key, None)
+        if isinstance(write, Delete):
+            partition.pop(key.sk, None)
+            return old, None
+        new = Item(key, "", attributes={"tally": _tally(old) + write.delta}) if isinstance(write, Count) else write.item
+        assert len(new.body) * 4 < ITEM_LIMIT or len(new.body.encode()) < ITEM_LIMIT, "DynamoDB refuses such an item"
+        partition[key.sk] = new
+        if "dueAt" in new.attributes:
+            self.due_items[key] = new.attributes
+        return old, new
+
+    def due(self, shard, now, limit):
+        found = [(a["dueAt"], key) for key, a in self.due_items.items() if a["dueShard"] == shard and a["dueAt"] <= now]
+        return [key for _, key in sorted(found)[:limit]]
+
+    def listing(self, group, *, after, limit):
+        listed = (item for item in self.items() if item.attributes.get("listKey") == group)
+        places = sorted((item.attributes["listSort"], item.key) for item in listed)
+        return [key for place, key in places if place > after][:limit]
+
+    def items(self):
+        return [item for partition in self.partitions.values() for item in partition.values()]
+
+
+def _tally(item):
+    return item.attributes["tally"] if item else 0
+
+
+def _holds(write, item):
+    if isinstance(write, Count):
+        return write.most is None or _tally(item) + write.delta <= write.most
+    if isinstance(write.expect, str):
+        return item is not None and item.stamp == write.expect
+    return write.expect is Expect.ANYTHING or item is None
+
+
+class MemoryVault:
+    def __init__(self, on_write=lambda: None):
+        self.versions, self.current, self.readers = {}, {}, {}
+        self.doomed = set()
+        """Scheduled for deletion."""
+        self.on_write = on_write
+
+    def get(self, name, version=None):
+        if name in self.doomed or name not in self.versions:
+            return None
+        secret = self.versions[name].get(version or self.current[name])
+        return secret and replace(secret, is_current=secret.version == self.current[name])
+
+    def put(self, name, version, value):
+        self.revive(name)
+        versions = self.versions.setdefault(name, {})
+        if version not in versions:
+            versions[version] = Secret(arn=f"arn:memory:{name}", version=version, value=value)
+            self.current[name] = version
+            self.on_write()
+        elif versions[version].value != value:
+            raise UnavailableError("Secrets Manager answered ResourceExistsException to PutSecretValue")
+        return versions[version].arn
+
+    def revive(self, name):
+        self.doomed.discard(name)
+
+    def delete(self, name):
+        for store in (self.versions, self.current, self.readers):
+            store.pop(name, None)
+        self.on_write()
+
+    def share(self, name, readers):
+        self.readers[name] = list(readers)

@@ -1,0 +1,84 @@
+"""A seeded run, and proof that the simulation notices when a safeguard is missing."""
+
+from dataclasses import replace
+
+import pytest
+
+from osb_platform.engine import worker
+from osb_platform.engine.invocation import Invocation
+from osb_platform.lifecycle import creating, retiring, roster
+from osb_platform.store.credentials import Credentials
+from tests.simulation import history
+
+
+@pytest.mark.parametrize("first", range(0, 600, 100))
+def test_no_history_breaks_a_promise(first):
+    assert sum(history.run(seed)["requests"] for seed in range(first, first + 100)) > 0
+
+
+def test_a_seed_gives_the_same_history():
+    worlds = []
+    history.run(7, worlds.append)
+    history.run(7, worlds.append)
+    assert worlds[0].story() == worlds[1].story()
+
+
+def without_the_lease(patch):
+    begin = Invocation.begin
+    patch.setattr(Invocation, "begin", lambda *a: replace(run := begin(*a), lease=replace(run.lease, until=0)))
+
+
+def without_the_lock(patch):
+    patch.setattr(roster, "lock_holder", lambda *_: None)
+
+
+def without_sticky_doubt(patch):
+    give_up = creating.give_up
+    patch.setattr(creating, "give_up", lambda record, op, *rest: give_up(record, replace(op, doubt=False), *rest))
+
+
+def without_the_generation_rule(patch):
+    """Service Catalog's mistake: an operation that completes marks the newest generation as observed."""
+    apply = worker.apply
+
+    def swallowing(*arguments):
+        record = apply(*arguments)
+        return record if record.operation else replace(record, observed_generation=record.generation)
+
+    patch.setattr(worker, "apply", swallowing)
+
+
+def without_the_confirmed_410(patch):
+    patch.setattr(retiring, "gone", lambda record, op, _: retiring.forget(replace(record, operation=None), op.address))
+
+
+def without_the_sweeper(patch):
+    patch.setattr(history.World, "invoke_sweeper", lambda *_: None)
+
+
+def without_the_look_for_kept_credentials(patch):
+    patch.setattr(Credentials, "recall", lambda *_: None)
+
+
+@pytest.mark.parametrize(
+    ("remove", "cause"),
+    [
+        (without_the_lease, "two senders"),
+        (without_the_lock, "two operations overlap"),
+        (without_sticky_doubt, "no record accounts for"),
+        (without_the_generation_rule, "never tried"),
+        (without_the_confirmed_410, "no record accounts for"),
+        (without_the_sweeper, "do not settle"),
+        (without_the_look_for_kept_credentials, "credentials are in use"),
+    ],
+)
+def test_a_missing_safeguard_is_noticed(monkeypatch, remove, cause):
+    remove(monkeypatch)
+    for seed in range(3000):
+        try:
+            history.run(seed)
+        except history.FailedHistoryError as failure:
+            if cause in failure.cause:
+                assert f"--seed {seed}" in str(failure)  # noqa: PT017
+                return
+    pytest.fail("no history noticed")
