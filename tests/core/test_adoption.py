@@ -1,0 +1,145 @@
+"""Adoption and drift: the operations that only look."""
+
+import pytest
+
+from tests.core.stage import DAY, HOUR
+from tests.support.broker import Reply
+
+CONTEXT = {"platform": "kubernetes", "namespace": "old", "clusterid": "c1", "instance_name": "legacy"}
+
+
+def adoption(it, **fields):
+    kind, spec = ("Binding", {"instance": "orders"}) if it.is_binding else ("Instance", {"offering": "db"})
+    plan = {} if it.is_binding else {"planId": "db-small-id"}
+    return {"kind": kind, "namespace": "shop", "name": it.name, "externalId": "old/1", "spec": spec, **plan, **fields}
+
+
+def adopt(stage, it, **fields):
+    stage.ok("POST", "/adoptions", adoption(it, **fields))
+    stage.run(0.5)
+    return it
+
+
+def preload(stage, it):
+    return stage.broker.preload("old/1", "db-small-id", stage.instance().id if it.is_binding else None)
+
+
+def test_it_is_confirmed_by_get_and_later_deleted_under_its_own_id(stage, broker, it):
+    preload(stage, it)
+    broker.script(it.gets, Reply(503))
+    adopt(stage, it)
+    stage.run(2)
+    assert (it.works, it.id, it.seen()) == (True, "old/1", [it.gets] * 2)
+    assert stage.call("POST", "/adoptions", adoption(it))[0] == 200
+    assert it.delete().gone
+    assert it.at_broker() == []
+
+
+def test_a_failed_adoption_is_never_mitigated_and_deleting_it_sends_nothing(stage, it):
+    adopt(stage, it)
+    stage.run(HOUR)
+    assert it.state == ("Failed", "AdoptionFailed")
+    assert it.post("retry").state == ("Failed", "AdoptionFailed")
+    assert it.delete().gone
+    assert it.seen() == [it.gets] * 2
+
+
+def test_an_external_id_has_one_owner(stage, it):
+    preload(stage, it)
+    adopt(stage, it)
+    assert f"shop/{it.name}" in stage.refused(409, "POST", "/adoptions", adoption(it, name="second"))
+    assert "exists already" in stage.refused(409, "POST", "/adoptions", adoption(it, externalId="other"))
+    it.post("abandon")
+    stage.ok("POST", "/adoptions", adoption(it, name="second"))
+
+
+def test_an_id_that_the_platform_made_has_its_owner_too(stage, it):
+    claim = adoption(it, name="second", externalId=it.create().id)
+    assert "belongs to" in stage.refused(409, "POST", "/adoptions", claim)
+
+
+def test_the_original_context_and_guids_stay(stage, broker):
+    orders = stage.instance()
+    preload(stage, orders)
+    adopt(stage, orders, context=CONTEXT, organizationGuid="org", spaceGuid="space")
+    orders.edit(parameters={"size": 2})
+    stage.binding().create()
+    update, bind = broker.seen("update", "bind")
+    assert update.body["context"] == CONTEXT == bind.body["context"] | {"instance_name": "legacy"}
+    assert (update.body["previous_values"]["space_id"], update.identity[0]) == ("space", "kubernetes")
+
+
+def test_removed_and_unlisted_plans_are_accepted_and_no_schema_is_checked(stage, broker):
+    strict = {"service_instance": {"create": {"parameters": {"required": ["size"]}}}}
+    stage.offer(plans=[{"name": "small", "schemas": strict}], instances_retrievable=False)
+    for name, fields in {
+        "strict": {},
+        "removed": {"planId": None, "spec": {"offering": "db", "plan": "large"}},
+        "unlisted": {"planId": "ancient-id", "spec": {"offering": "db", "plan": "ancient"}},
+    }.items():
+        assert adopt(stage, stage.instance(name), externalId=name, **fields).ready
+    assert stage.instance("unlisted").status.plan == "ancient"
+    assert [request.verb for request in broker.requests] == ["catalog"] * 2
+
+
+def test_an_edit_before_the_adoption_is_done_is_applied_after_it(stage, broker):
+    orders = stage.instance()
+    preload(stage, orders)
+    broker.script("get_instance", Reply(503))
+    adopt(stage, orders).edit(plan="large")
+    assert broker.things["old/1"].plan_id == "db-large-id"
+
+
+@pytest.mark.parametrize("retrievable", [True, False])
+def test_credentials_from_a_secret(stage, broker, orders, retrievable):
+    stage.offer(bindings_retrievable=retrievable)
+    app = stage.binding()
+    thing = preload(stage, app)
+    broker.always("get_binding", Reply(200))
+    adopt(stage, app, credentialsFrom="legacy")
+    assert app.state == ("Creating", "SecretUnavailable")
+    stage.input("legacy", thing.credentials)
+    stage.run(2)
+    assert (app.works, app.seen()) == (True, ["get_binding"] * retrievable)
+
+
+def test_a_binding_needs_a_source_of_credentials(stage, broker, orders):
+    app = stage.binding()
+    broker.always("get_binding", Reply(200))
+    assert "credentialsFrom" in adopt(stage, app).status.message
+    stage.offer(bindings_retrievable=False)
+    assert "credentialsFrom" in stage.refused(422, "POST", "/adoptions", adoption(app, name="other", externalId="2"))
+
+
+def test_adopted_predecessors_retire_in_their_time(stage, broker, orders):
+    app = stage.binding()
+    preload(stage, app)
+    broker.preload("old/0", "db-small-id", orders.id)
+    adopt(stage, app, previous=[{"externalId": "old/0", "retireAt": "2020-01-01T00:00:00Z"}])
+    assert app.at_broker() == ["old/1"]
+
+
+def test_drift_is_checked_daily_and_only_reported(stage, broker, it):
+    thing = broker.things.pop(it.create().id)
+    broker.script(it.gets, Reply(500))
+    stage.run(DAY + 120)
+    assert it.status.drift is None
+    stage.run(2 * DAY + 120)
+    assert (it.ready, it.status.drift) == (True, "The broker says that it no longer exists.")
+    assert stage.announced(it.name) == ["ResourceReady", "DriftDetected"]
+    broker.things[it.id] = thing
+    stage.run(DAY + 120)
+    assert (it.status.drift, it.seen()) == (None, [it.creates, *[it.gets] * 4])
+
+
+def test_another_plan_is_drift(stage, broker, orders):
+    broker.things[orders.id].body["plan_id"] = "db-large-id"
+    stage.run(DAY + 120)
+    assert "db-large-id" in orders.status.drift
+
+
+def test_what_is_not_retrievable_is_never_asked_for(stage, it):
+    stage.offer(instances_retrievable=False, bindings_retrievable=False)
+    it.create()
+    stage.run(3 * DAY)
+    assert it.seen() == [it.creates]

@@ -1,0 +1,117 @@
+"""Rotation: a successor is bound, published, and only then does its predecessor retire."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.core.stage import DAY, HOUR
+from tests.support.broker import Reply
+
+pytestmark = pytest.mark.usefixtures("orders")
+
+
+def stamp(stage, seconds):
+    return datetime.fromtimestamp(stage.clock.time + seconds, UTC).isoformat()
+
+
+@pytest.mark.parametrize("rotatable", [True, False])
+def test_both_work_through_the_overlap_at_one_arn(stage, broker, rotatable):
+    stage.offer(plans=[{"name": "small", "binding_rotatable": rotatable}])
+    app = stage.binding().create(parameters={"role": "ro"})
+    old_id, old_secret, arn = app.id, app.secret, app.status.secret_arn
+    assert app.post("rotate").works
+    body = broker.seen("bind")[1].body
+    assert (body.get("predecessor_binding_id"), "parameters" in body) == (
+        (old_id, False) if rotatable else (None, True)
+    )
+    assert (app.status.secret_arn, [entry.external_id for entry in app.status.previous]) == (arn, [old_id])
+    assert "BindingRotated" in stage.announced("app")
+    stage.run(2 * DAY - 120)
+    assert broker.accepts(old_secret)
+    stage.run(240)
+    assert (app.at_broker(), app.status.previous) == ([app.id], [])
+
+
+def test_no_overlap_for_leaked_credentials(stage):
+    app = stage.binding().create(rotation={"retire": "manual"})
+    assert app.post("rotate?overlapSeconds=0").works
+    assert app.at_broker() == [app.id]
+
+
+def test_manual_retirement(stage, broker):
+    app = stage.binding().create(rotation={"retire": "manual"})
+    assert "no predecessor" in stage.refused(409, "POST", f"{app.path}/retire")
+    app.post("rotate").post("rotate")
+    stage.run(30 * DAY)
+    assert [entry.retire_at for entry in app.status.previous] == [None, None]
+    broker.slow("unbind", seconds=0.5)
+    assert (app.post("retire").status.phase, app.status.operation.type) == ("Updating", "retire")
+    stage.run(4)
+    assert (app.works, app.at_broker()) == (True, [app.id])
+
+
+@pytest.mark.parametrize("failure", [Reply(500, lands=True), Reply(400), Reply(409, lands=True)])
+def test_a_failing_successor_touches_nothing_else_and_is_retried(stage, broker, failure):
+    app = stage.binding().create(rotation={"overlapSeconds": 0})
+    old_id = app.id
+    broker.always("bind", failure)
+    app.post("rotate")
+    stage.run(HOUR)
+    assert (app.works, app.id, app.status.reason, app.at_broker()) == (True, old_id, "RotationFailed", [old_id])
+    assert 5 < app.seen().count("bind") < 15
+    broker.heal()
+    app.post("retry")
+    assert (app.works, app.status.reason) == (True, "Ready")
+    assert app.at_broker() == [app.id] != [old_id]
+
+
+def test_the_predecessor_stays_until_the_successor_is_in_the_secret(stage, broker):
+    stage.input("extra", {"A": "b"})
+    app = stage.binding().create(rotation={"overlapSeconds": 0}, secretTransforms=[{"addFrom": {"secret": "extra"}}])
+    stage.vault.delete("osb/namespaces/shop/inputs/extra")
+    before = app.secret
+    app.post("rotate")
+    stage.run(DAY)
+    assert (app.secret, app.status.usable, len(app.at_broker())) == (before, True, 2)
+    stage.input("extra", {"A": "b"})
+    app.post("retry")
+    assert (app.secret != before, app.at_broker()) == (True, [app.id])
+
+
+def test_a_delete_during_the_overlap_unbinds_every_id(stage):
+    app = stage.binding().create().post("rotate").post("rotate").delete()
+    assert (app.gone, app.at_broker()) == (True, [])
+
+
+def test_on_a_schedule(stage):
+    app = stage.binding().create(rotation={"everySeconds": DAY, "overlapSeconds": HOUR})
+    stage.run(3 * DAY + 2 * HOUR)
+    assert stage.announced("app").count("BindingRotated") == 3
+    assert (app.works, app.at_broker()) == (True, [app.id])
+
+
+@pytest.mark.parametrize("field", ["renew_before", "expires_at"])
+def test_ahead_of_the_brokers_own_dates(stage, broker, field):
+    broker.binding_fields = {"metadata": {field: stamp(stage, 10 * HOUR)}}
+    app = stage.binding().create()
+    first, broker.binding_fields = app.id, {}
+    stage.run(7 * HOUR)
+    assert app.id == first
+    stage.run(2.5 * HOUR)
+    assert (app.works, app.id != first) == (True, True)
+
+
+def test_what_has_expired_is_bound_afresh_and_not_in_a_loop(stage, broker):
+    stage.offer(plans=[{"name": "small", "binding_rotatable": True}])
+    broker.binding_fields = {"metadata": {"expires_at": stamp(stage, -5)}}
+    app = stage.binding().create()
+    stage.run(HOUR)
+    assert 4 < len(broker.seen("bind")) < 8
+    assert not any("predecessor_binding_id" in request.body for request in broker.seen("bind"))
+    assert app.at_broker() == [app.id]
+
+
+def test_predecessors_are_bounded(stage):
+    app = stage.binding().create(rotation={"everySeconds": 60, "retire": "manual"})
+    stage.run(DAY / 2)
+    assert len(app.status.previous) == 32
