@@ -22,8 +22,10 @@ _SAFE = re.compile(r"[\w.+=@/-]+")
 def _completer(candidates: Callable[[Session, dict[str, Any]], Iterable[str]]) -> Completer:
     def complete(ctx: typer.Context, incomplete: str) -> list[str]:
         shared = {one.name: ctx.params.get(one.name) for one in fields(Session) if one.name != "output"}
+        # While an option still lacks its value, the parser leaves the arguments unassigned.
+        given = ctx.params | ({"words": ctx.params["words"] or ctx.args} if "words" in ctx.params else {})
         try:
-            words = set(candidates(Session(**shared), ctx.params))  # type: ignore[arg-type]
+            words = set(candidates(Session(**shared), given))  # type: ignore[arg-type]
         except (Failure, typer.BadParameter):
             return []
         return sorted(word for word in words if word.startswith(incomplete) and _SAFE.fullmatch(word))

@@ -1,0 +1,228 @@
+import json
+import signal
+import subprocess
+
+from tests.cli.running import Cli
+from tests.support.broker import PASSWORD, USERNAME, Reply, offering
+from tests.support.deployed import OSB
+from tests.support.waiting import eventually
+
+pytest_plugins = ["tests.cli.fixtures"]
+
+REFUSAL = Reply(403, {"description": "Backups are running"})
+
+
+def test_the_main_path(cli, namespace):
+    broker = cli.broker
+    assert "99 USD/month" in cli("marketplace relational")
+    assert "In GB (at most 100)" in cli("marketplace db")
+    assert [plan["name"] for plan in cli.json("marketplace db --free")["items"][0]["plans"]] == ["small"]
+    assert "did you mean queue?" in cli.fails("marketplace qeueu")
+
+    provision = "provision orders --offering db --plan small -p size=20 -p version=1.10 -l team=a"
+    broker.slow("provision", seconds=0.5)
+    progress = cli.run(provision)
+    assert progress.stdout.startswith(f"instance {namespace}/orders is Ready")
+    assert "Creating" in progress.stderr
+    assert broker.seen("provision")[0].body["parameters"] == {"size": 20, "version": "1.10"}
+    cli(provision)
+    assert "exists already, with other settings" in cli.fails("provision orders --offering db --plan large")
+    assert "spec.parameters.size" in cli.fails("update orders -p size=500")
+    assert "did you mean size?" in cli.fails("update orders --unset parameters.sise")
+    updated = cli.json("update orders --plan large -p size=30 --unset parameters.version --unset labels.team")
+    assert (updated["status"]["plan"], updated["metadata"]["labels"]) == ("large", {})
+    assert broker.seen("update")[0].body["parameters"] == {"size": 30}
+
+    cli("bind app --instance orders -p readOnly=yes --transform path:HOST=primary.host --transform remove:primary")
+    assert broker.seen("bind")[0].body["parameters"] == {"readOnly": True}
+    assert broker.accepts(json.loads(cli("credentials app --original")))
+    assert cli("credentials app --key HOST") == "db.example\n"
+    assert "export APP_HOST=db.example\n" in cli("credentials app -o env")
+    assert cli("get -o name") == "instance/orders\nbinding/app\n"
+    assert "did you mean orders?" in cli.fails("describe ordrs")
+
+    assert "has bindings (app)" in cli.fails("deprovision orders --yes")
+    assert "nothing was changed" in cli.fails("unbind app", typed="n\n")
+    assert "add --yes" in cli.fails("unbind app")
+    assert broker.mutations == ["provision", "update", "bind"]
+    assert "all its data is destroyed" in cli.run("deprovision orders --cascade", typed="y\n").stderr
+    assert (broker.things, cli.phases()) == ({}, {})
+    assert cli.json("events orders")["items"][-1]["type"] == "ResourceDeleted"
+    cli("wait orders --deleted")
+
+
+def test_a_failure_shows_the_brokers_words_and_the_way_out(cli, namespace):
+    cli.broker.script("provision", Reply(400, {"description": "No capacity"}))
+    failed = cli.run("provision orders --offering queue -o json", exit_code=1)
+    assert json.loads(failed.stdout)["status"]["phase"] == "Failed"
+    assert "No capacity" in failed.stderr
+    assert f"osb retry instance orders -n {namespace}" in failed.stderr
+    assert "stays Pending, because" in cli.fails("bind app --instance orders")
+    assert f"osb describe instance orders -n {namespace}" in cli("describe app")
+    assert "no usable credentials" in cli.fails("credentials app")
+    cli("retry orders")
+    cli("wait orders app")
+    assert cli.phases() == {"orders": "Ready", "app": "Ready"}
+
+
+def test_protection_disabling_and_refused_deletes(cli):
+    broker = cli.broker
+    cli("provision orders --offering queue --protect")
+    cli("bind orders --instance orders")
+    assert "write instance/orders or binding/orders" in cli.fails("disable orders --yes")
+    assert "--no-protect" in cli.fails("deprovision orders --cascade --yes")
+    assert "add --confirm" in cli.fails("disable instance orders --cascade --yes")
+    assert broker.mutations == ["provision", "bind"]
+
+    cli("disable instance orders --cascade --confirm --yes")
+    assert broker.things == {}
+    cli("enable instance/orders --cascade")
+    assert broker.accepts(json.loads(cli("credentials orders")))
+
+    broker.script("unbind", REFUSAL)
+    refused = cli.fails("unbind orders --yes")
+    assert "Backups are running" in refused
+    assert "osb cancel-deletion binding orders" in refused
+    assert cli.json("cancel-deletion binding orders")["status"]["phase"] == "Ready"
+
+    cli("update instance orders --no-protect")
+    sent, kept = broker.mutations, set(broker.things)
+    warning = cli.run("abandon instance orders --cascade --yes").stderr
+    assert all(external_id in warning for external_id in kept)
+    assert (cli.phases(), broker.mutations, set(broker.things)) == ({}, sent, kept)
+
+
+def test_a_wait_can_be_left_and_a_create_cut_short(cli, platform, namespace):
+    cli.broker.slow("provision")
+    assert "is still" in cli.fails("provision orders --offering queue --timeout 0")
+    environment = platform.environment | cli.environment
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "env": environment}
+    with (
+        subprocess.Popen([*OSB, "wait", "orders"], **pipes) as wait,
+        subprocess.Popen([*OSB, "get", "--watch", "-o", "json"], **pipes) as watch,
+    ):
+        try:
+            assert "orders" in wait.stderr.readline()
+            wait.send_signal(signal.SIGINT)
+            assert wait.wait(timeout=60) == 130
+            assert f"`osb wait instance orders -n {namespace}` follows it" in wait.stderr.read()
+
+            assert json.loads(watch.stdout.readline())["metadata"]["name"] == "orders"
+            eventually(lambda: cli.broker.seen("poll"))
+            assert "Under way: provision" in cli("describe orders")
+            cli("deprovision orders --interrupt --yes")
+            assert cli.broker.things == {}
+            assert any(json.loads(line).get("deleted") for line in watch.stdout)
+        finally:
+            wait.kill()
+            watch.kill()
+
+
+def test_rotation_and_upgrades(cli):
+    broker = cli.broker
+    for name, tier in (("a", "test"), ("b", "test"), ("c", "live")):
+        cli(f"provision {name} --offering db --plan small -l tier={tier} --no-wait")
+    cli("bind app --instance a --no-auto-retire")
+    old = json.loads(cli("credentials app"))
+    broker.script("bind", Reply(400, {"description": "Too many users"}))
+    assert "Too many users" in cli.fails("rotate app")
+    cli("rotate app")
+    new = json.loads(cli("credentials app"))
+    assert (new != old, broker.accepts(old), broker.accepts(new)) == (True, True, True)
+    cli("retire app --yes")
+    assert (broker.accepts(old), broker.accepts(new)) == (False, True)
+
+    cli("wait b c")
+    broker.services[0]["plans"][0]["maintenance_info"] = {"version": "2.0.0", "description": "New engine"}
+    cli(f"broker sync {cli.namespace}")
+    cli("update c -p size=5")
+    assert "maintenance_info" not in broker.seen("update")[0].body
+    assert "b from 1.0.0 to 2.0.0 (New engine)" in cli("upgrade -l tier=test --dry-run")
+    broker.script("update", Reply(400, {"description": "Not now"}))
+    assert "1 upgrade did not start" in cli.fails("upgrade -l tier=test --batch 1 --yes")
+    assert len(broker.seen("update")) == 2
+    cli("upgrade -l tier=test", typed="yes\n")
+    assert cli("get instances --upgrade-available -o name") == "instance/c\n"
+
+
+def test_a_namespaces_editor_runs_its_own_broker_within_its_policy(cli, platform, namespace, tmp_path):
+    keys = platform.member(namespace)
+    fields = {"accessKeyId": keys.access_key_id, "secretAccessKey": keys.secret_access_key}
+    (tmp_path / "editor.json").write_text(json.dumps(json.loads(platform.endpoint_file.read_text()) | fields))
+    editor = Cli(tmp_path / "editor.json", namespace)
+    add = f"broker add own {cli.broker.url} -n {namespace} --username {USERNAME}"
+    add += " --deny db/large --relist 0 --context zone=1"
+    assert "allowBrokers" in editor.fails(add, typed=PASSWORD)
+    editor.fails(f"policy set -n {namespace} --allow-brokers")
+
+    cli(f"policy set -n {namespace} --allow-brokers --max-instances 1")
+    policy = cli.json(f"policy set -n {namespace} --allow 'db/*'")
+    assert policy == {"namespace": namespace, "allowBrokers": True, "maxInstances": 1, "allowedPlans": ["db/*"]}
+    assert f"osb broker update own -n {namespace} --username" in editor.fails(add, typed="wrong\n")
+    fixed = editor.run(add, typed=f"{PASSWORD}\r\n")
+    assert ("is Ready" in fixed.stdout, PASSWORD in fixed.output) == (True, False)
+    assert editor("broker list -o name") == "broker/own\n"
+
+    editor("secret set admin -f -", typed="password: 0123\n")
+    assert editor.json("provision orders --offering db --parameters-from admin")["status"]["broker"] == "own"
+    sent = cli.broker.seen("provision")[0].body
+    assert (sent["parameters"], sent["context"]["zone"]) == ({"password": "0123"}, 1)
+    assert "maxInstances" in editor.fails("provision more --offering db")
+    assert "Timeline" in editor("describe orders")
+    spec = editor.json(f"broker update own -n {namespace} --request-timeout 2m --unset catalogRestrictions.deny")[
+        "spec"
+    ]
+    assert (spec["requestTimeoutSeconds"], spec["catalogRestrictions"]["deny"], spec["relistSeconds"]) == (120, [], 0)
+
+    assert "has instances" in editor.fails(f"broker remove own -n {namespace} --yes")
+    editor("deprovision orders --yes")
+    editor(f"broker remove own -n {namespace} --yes")
+    editor("secret remove admin --yes")
+    assert "there is no secret" in editor.fails("secret remove admin --yes")
+    assert cli.json(f"policy remove -n {namespace}")["namespace"] is None
+
+
+def test_a_brokers_text_cannot_alter_the_terminal(cli, namespace):
+    """Colour is forced on, so that what a terminal would get is what is checked."""
+    bad = "\x1b]0;owned\x07\x1b[2J\x9b2J\r\x08\u202e[blink]x[/blink]"
+    schema = {"properties": {f"p{bad}": {"description": bad, "enum": [bad], "default": bad}}}
+    metadata = {"bullets": [bad], "costs": [{"amount": {bad: 1}, "unit": bad}], "documentationUrl": bad}
+    plan = {"name": "only", "description": bad, "metadata": metadata}
+    plan["schemas"] = {"service_instance": {"create": {"parameters": schema}}}
+    broker = cli.broker
+    broker.services.append(offering("odd", [plan], description=bad, tags=[bad], metadata=metadata))
+    broker.script("provision", Reply(400, {"description": bad}), Reply(201, {"dashboard_url": bad}, lands=True))
+    broker.script("bind", Reply(201, {"credentials": {bad: bad}, "endpoints": [{"host": bad, "ports": [bad]}]}))
+    cli(f"broker sync {namespace}")
+    cli.environment |= {"FORCE_COLOR": "1", "TERM": "xterm-256color", "NO_COLOR": None}
+
+    shown = [cli.fails("provision odd --offering odd"), cli("get"), cli.run("retry odd").output]
+    cli("bind app --instance odd")
+    commands = ["marketplace", "marketplace odd", "get plans", "describe odd", "describe app", "events odd"]
+    commands += ["marketplace odd -o json", "marketplace odd -o yaml", "credentials app", "credentials app -o env"]
+    shown += map(cli, commands)
+    for text in shown:
+        assert not [part for part in ("\x1b]", "\x1b[2J", "\x07", "\x9b", "\x08", "\u202e", "\x1b[5m") if part in text]
+    assert "[blink]x[/blink]" in shown[4]
+    assert json.loads(cli("credentials app")) == {bad: bad}
+
+
+def test_names_are_completed_and_the_stack_is_found_by_its_outputs(cli, platform, namespace):
+    cli("provision orders --offering db --plan small")
+
+    def completions(line):
+        words = {"_OSB_COMPLETE": "complete_bash", "COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
+        completer = Cli(platform.endpoint_file, namespace)
+        completer.environment |= words
+        return completer("").split()
+
+    assert completions("osb describe instance or") == ["orders"]
+    assert completions("osb provision x --offering q") == ["queue"]
+    assert completions("osb provision x --offering db --plan ") == ["large", "small"]
+    assert completions("osb update orders -p s") == ["size="]
+
+    by_stack = {"OSB_ENDPOINT_FILE": ""}
+    found = platform.run([*OSB, "get", "instances", "-n", namespace, "-o", "name"], environment=by_stack)
+    assert found.stdout == "instance/orders\n"
+    missing = platform.run([*OSB, "get", "--stack", "Nowhere"], environment=by_stack)
+    assert (missing.returncode, "there is no stack Nowhere" in missing.stdout) == (1, True)
