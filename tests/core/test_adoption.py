@@ -107,6 +107,8 @@ def test_a_binding_needs_a_source_of_credentials(stage, broker, orders):
     app = stage.binding()
     broker.always("get_binding", Reply(200))
     assert "credentialsFrom" in adopt(stage, app).status.message
+    broker.always("get_binding", Reply(200, {"credentials": {"key": "x" * 66_000}}))
+    assert "64 KiB" in app.post("retry").status.message
     stage.offer(bindings_retrievable=False)
     assert "credentialsFrom" in stage.refused(422, "POST", "/adoptions", adoption(app, name="other", externalId="2"))
 

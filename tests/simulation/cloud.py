@@ -4,6 +4,7 @@ import json
 import math
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 
 from osb_platform.api.context import Api
 from osb_platform.broker.guard import Guard
@@ -140,7 +141,7 @@ class Cloud:
         for old, new in changes:
             attributes = new.attributes if new else {}
             if "wakeToken" in attributes or "nudge" in attributes or "detailType" in attributes:
-                self._later("dispatcher", lambda record=StreamRecord(_image(old), _image(new)): self._dispatch(record))
+                self._later("dispatcher", partial(self._dispatch, StreamRecord(_image(old), _image(new))))
 
     def _dispatch(self, record):
         self.calls["dispatcher"] += 1

@@ -1,4 +1,4 @@
-"""One history: users, faults and a chaotic broker, all drawn from a seed; then calm, in which everything must settle."""
+"""One history: users, faults and a chaotic broker, drawn from a seed; then calm, in which all must settle."""
 
 from collections import Counter
 

@@ -8,7 +8,6 @@ from osb_platform.lifecycle.outcomes import (
     Custody,
     Done,
     Exchange,
-    Invalid,
     Kept,
     NoSecret,
     Outcome,
@@ -74,8 +73,6 @@ def adopting(record: Resource, op: Operation, outcome: Outcome, around: Surround
             return _adopted(record, op, around)
         case NoSecret():
             return replace(record, operation=replace(op, recall=False))
-        case Invalid(note):
-            return _not_adopted(record, note)
         case _:
             assert isinstance(outcome, Answer | Setback | Silence)
             return _looked(record, op, outcome, around)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from osb_platform.lifecycle.apply import Act
-from osb_platform.lifecycle.decide import Action, Blocked, Occupied, Remove, Rest, Wait
+from osb_platform.lifecycle.decide import Action, Blocked, Occupied, Remove, Wait
 from osb_platform.lifecycle.surroundings import Moment
 from osb_platform.model.names import Route
 from osb_platform.model.operation import Step
@@ -57,6 +57,8 @@ def schedule(stored: Resource, record: Resource, action: Action, moment: Moment,
     rescues = 0 if news or stored.wake is None else stored.wake.rescues
     wake: Wake | None
     match action:
+        case Occupied() | Remove():
+            return record
         case Act():
             until = record.lease.until if record.lease else moment.now + GRACE
             wake = replace(stored.wake or Wake(due=0), due=until + GRACE, rescues=0) if news else stored.wake
@@ -67,10 +69,8 @@ def schedule(stored: Resource, record: Resource, action: Action, moment: Moment,
         case Blocked():
             dormant = not news and stored.wake is not None and stored.wake.token is None
             wake = stored.wake if dormant else Wake(due=moment.now + grace(rescues + 2), rescues=rescues)
-        case Rest(timer):
-            wake = None if timer is None else Wake(due=timer)
-        case Occupied() | Remove():
-            return record
+        case _:
+            wake = None if action.timer is None else Wake(due=action.timer)
     return replace(record, wake=wake) if news or wake != stored.wake else stored
 
 

@@ -1,0 +1,69 @@
+"""Parameter schemas, which brokers write and may get wrong or make hostile."""
+
+import pytest
+
+from osb_platform.catalog import schemas
+from tests.support.broker import Reply
+from tests.support.broker_server import Server
+
+DRAFT_4 = "http://json-schema.org/draft-04/schema#"
+
+
+def test_the_api_names_the_path_of_each_fault(stage):
+    disks = {"type": "array", "items": {"properties": {"gb": {"minimum": 1}}}}
+    schema = {"parameters": {"$schema": DRAFT_4, "required": ["name"], "properties": {"disks": disks}}}
+    both = {"service_instance": {"create": schema, "update": {"parameters": {"maxProperties": 1}}}}
+    stage.offer(plans=[{"name": "small", "schemas": both | {"service_binding": {"create": schema}}}])
+    body = {"spec": {"offering": "db", "parameters": {"disks": [{"gb": 1}, {"gb": 0}]}}}
+    detail = stage.refused(422, "PUT", "instances/orders", body)
+    assert "spec.parameters.disks[1].gb: 0 is less than" in detail
+    assert 'spec.parameters: "name" is a required' in detail
+    orders = stage.instance().create(parameters={"name": "x"})
+    assert "more than 1" in stage.refused(422, "PATCH", orders.path, {"spec": {"parameters": {"more": 1}}})
+    assert '"name" is a required' in stage.refused(422, "PUT", "bindings/app", {"spec": {"instance": "orders"}})
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"$schema": DRAFT_4, "properties": {"n": {"minimum": 1, "exclusiveMinimum": True}}},
+        {"properties": {"n": {"minimum": 1, "exclusiveMinimum": True}}},
+        {"$schema": "https://json-schema.org/draft-06/schema", "properties": {"n": {"exclusiveMinimum": 1}}},
+        {"$schema": "http://json-schema.org/schema#", "properties": {"n": {"const": 2}}},
+        {"$schema": "https://json-schema.org/draft/2019-09/schema", "dependentSchemas": {"n": {"$ref": "#/$defs/a"}}}
+        | {"$defs": {"a": {"properties": {"n": {"const": 2}}}}},
+        {"$schema": "https://json-schema.org/draft/2020-12/schema", "unevaluatedProperties": {"const": 2}},
+    ],
+)
+def test_draft_4_and_later(schema):
+    assert schemas.faults(schemas.check(schema), {"n": 1})
+    assert not schemas.faults(schema, {"n": 2})
+
+
+def test_no_reference_is_ever_fetched(tmp_path):
+    (local := tmp_path / "schema.json").write_text("{}")
+    with Server(lambda *_: Reply(200)) as server:
+        for reference in (f"{server.url}/schema.json", local.as_uri()):
+            with pytest.raises(schemas.BrokenSchemaError):
+                schemas.check({"properties": {"a": {"$ref": reference}}})
+        assert schemas.check({"$schema": f"{server.url}/meta"})
+        assert server.connections == 0
+
+
+@pytest.mark.parametrize("pattern", ["^(a+)+$", r"^(a|aa)+\1$", "^(?=(a*)*b)a"])
+def test_a_hostile_pattern_gives_an_answer(pattern):
+    schema = schemas.check({"properties": {"name": {"pattern": pattern}}})
+    assert schemas.faults(schema, {"name": "a" * 60_000 + "!"})
+
+
+def test_references_that_multiply_make_a_broken_schema():
+    levels = {f"l{n}": {"allOf": [{"$ref": f"#/definitions/l{n + 1}"}] * 2} for n in range(60)}
+    with pytest.raises(schemas.BrokenSchemaError, match="expand too far"):
+        schemas.check({"definitions": levels | {"l60": {"type": "object"}}, "$ref": "#/definitions/l0"})
+
+
+@pytest.mark.parametrize(
+    "schema", [{"$ref": "#"}, {"allOf": [{"$ref": "#"}]}, {"properties": {"child": {"$ref": "#"}}}]
+)
+def test_a_schema_may_refer_to_itself(schema):
+    assert schemas.faults(schemas.check(schema), {"child": {"child": {}}}) == []
