@@ -1,5 +1,6 @@
 """Finding things in the marketplace."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -54,7 +55,7 @@ def list_entries(session: Session, as_plans: bool, offerings: Sequence[str], bro
 
 def _listing(session: Session, broker: str | None, free: bool, removed: bool) -> Listing:
     plans: dict[tuple[str | None, str, str], list[PlanView]] = defaultdict(list)
-    for plan in session.client.plans(session.namespace, broker=broker):
+    for plan in sorted(session.client.plans(session.namespace, broker=broker), key=_free_first):
         if (removed or not plan.removed) and (plan.free or not free):
             plans[plan.broker_namespace, plan.broker, plan.offering_id].append(plan)
     offerings = sorted(session.client.offerings(session.namespace, broker=broker), key=lambda one: one.name.lower())
@@ -62,6 +63,11 @@ def _listing(session: Session, broker: str | None, free: bool, removed: bool) ->
         (one, plans[one.broker_namespace, one.broker, one.id]) for one in offerings if removed or not one.removed
     ]
     return [(offering, its_plans) for offering, its_plans in listing if its_plans]
+
+
+def _free_first(plan: PlanView) -> tuple[bool, str]:
+    """Then by name, with c2 before c10."""
+    return not plan.free, re.sub("[0-9]+", lambda digits: digits[0].zfill(12), plan.name.casefold())
 
 
 def _matches(offering: OfferingView, plans: Sequence[PlanView], words: Sequence[str]) -> bool:

@@ -50,7 +50,12 @@ def edit(resource: Resource[Any], spec: dict[str, Any], labels: Mapping[str, str
 def editable(document: Document) -> dict[str, Any]:
     """The part of a document that its owner writes, without what is left at its default."""
     spec = document.model_dump(mode="json", include={"spec"}, exclude_defaults=True)["spec"]
-    return {"labels": document.metadata.labels, "spec": spec}
+    return ordered({"labels": document.metadata.labels, "spec": spec})
+
+
+def ordered(value: dict[str, Any]) -> dict[str, Any]:
+    """With its keys sorted at every depth."""
+    return dict(json.loads(canonical(value)))
 
 
 def same(one: Document, other: Document) -> bool:

@@ -6,22 +6,26 @@ from typing import Any
 
 from osb_cli.display.formats import as_text
 from osb_cli.display.screen import Cell, Screen, joined, styled
+from osb_cli.display.text import count
 from osb_cli.inputs.scalars import Schema
 from osb_platform.model.views import OfferingView, PlanView
 
 Listing = Sequence[tuple[OfferingView, Sequence[PlanView]]]
 
-_PLANS_IN_A_ROW = 4
+_ROOM_FOR_PLANS = 22
 _DEEPEST_PARAMETER = 4
 _BOUNDS = {"minimum": "at least {}", "maximum": "at most {}", "maxLength": "up to {} characters", "pattern": "like {}"}
 
 
 def show_offerings(screen: Screen, listing: Listing) -> None:
+    """A terminal's width goes to the descriptions: there, the broker shows only where it must be chosen."""
+    brief = screen.out.is_terminal
+    with_broker = not brief or len({offering.name for offering, _ in listing}) < len(listing)
     rows = [
-        [_named(offering), _plan_names(plans, screen.out.is_terminal), offering.broker, offering.description]
-        for offering, plans in listing
+        [_named(one), _plan_names(plans, brief), *([one.broker] if with_broker else []), one.description]
+        for one, plans in listing
     ]
-    screen.table(rows, ["offering", "plans", "broker", "description"])
+    screen.table(rows, ["offering", "plans", *(["broker"] if with_broker else []), "description"])
 
 
 def show_plans(screen: Screen, plans: Sequence[PlanView]) -> None:
@@ -118,7 +122,7 @@ def _about(plan: PlanView) -> Cell:
     facts = [_text(bullet) for bullet in bullets] if isinstance(bullets, list) else []
     facts += [f"version {plan.maintenance_version}"] if plan.maintenance_version else []
     facts += [] if plan.bindable else ["not bindable"]
-    shown = "; ".join(fact for fact in facts if fact and fact != plan.description)
+    shown = "; ".join(fact for fact in facts if fact.casefold() not in plan.description.casefold())
     return joined(plan.description, styled(f"({shown})", "dim") if shown else "")
 
 
@@ -126,12 +130,9 @@ def _named(entry: OfferingView | PlanView, style: str = "cyan") -> Cell:
     return joined(styled(entry.name, style), styled("(removed)", "red") if entry.removed else "")
 
 
-def _plan_names(plans: Sequence[PlanView], brief: bool) -> str:
-    names = [plan.name for plan in plans]
-    shown = min(len(names), _PLANS_IN_A_ROW) if brief else len(names)
-    while brief and shown > 1 and len(", ".join(names[:shown])) > 28:
-        shown -= 1
-    return ", ".join(names[:shown]) + (f" +{len(names) - shown}" if shown < len(names) else "")
+def _plan_names(plans: Sequence[PlanView], brief: bool) -> Cell:
+    names = ", ".join(plan.name for plan in plans)
+    return styled(count(len(plans), "plan"), "dim") if brief and len(names) > _ROOM_FOR_PLANS else names
 
 
 def _price(currency: str, amount: Any) -> str:

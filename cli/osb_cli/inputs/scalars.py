@@ -12,6 +12,9 @@ from typing import Any, Self
 
 Path = tuple[str | int, ...]
 
+DEEPEST = 100
+"""How far a file's values may nest: beyond what the API takes, and short of Python's recursion limit."""
+
 _INTEGER = re.compile(r"[-+]?[0-9]{1,4000}|0x[0-9a-fA-F]{1,64}|0o[0-7]{1,64}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _BOOLEANS = {"true": True, "false": False}

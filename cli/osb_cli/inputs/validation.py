@@ -37,7 +37,8 @@ def faults(model: type[BaseModel], value: Any) -> Iterator[tuple[Path, str]]:
             else:
                 problem = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
                 scalar = isinstance(error["input"], str | int | float) and len(str(error["input"])) < 80
-                yield path, problem + (f", not {error['input']!r}" if scalar else "")
+                way_out = _way_out(error["input"]) if error["type"] in ("int_type", "bool_type") else ""
+                yield path, problem + (f", not {error['input']!r}{way_out}" if scalar else "")
 
 
 def parsed(model: type[M], document: Document, value: Any) -> M:
@@ -45,6 +46,12 @@ def parsed(model: type[M], document: Document, value: Any) -> M:
     if problems := [str(document.fault(path, problem)) for path, problem in faults(model, value)]:
         raise Failure("\n".join(problems))
     return model.model_validate(value)
+
+
+def _way_out(given: object) -> str:
+    if isinstance(given, str) and (given.isdecimal() or given in ("true", "false")):
+        return "; remove the quotes"
+    return f"; write {int(given)}" if isinstance(given, float) and given.is_integer() else ""
 
 
 def _schema_at(model: type[BaseModel], path: Path) -> Schema:

@@ -1,6 +1,5 @@
 """Carrying out a plan, stage by stage, and showing one."""
 
-import json
 from collections.abc import Sequence
 from difflib import unified_diff
 from enum import IntEnum
@@ -8,7 +7,6 @@ from enum import IntEnum
 from rich.text import Text
 
 from osb_cli import removing
-from osb_cli.changing import canonical
 from osb_cli.display.formats import to_yaml
 from osb_cli.display.rows import key_of
 from osb_cli.display.screen import Screen, styled
@@ -136,7 +134,7 @@ def _send(session: Session, change: Change, confirm: bool) -> Document:
 
 def _lines(side: dict[str, object] | None) -> list[str]:
     shown = {name: value for name, value in (side or {}).items() if value}
-    return to_yaml(json.loads(canonical(shown))).split("\n") if shown else []
+    return to_yaml(shown).split("\n") if shown else []
 
 
 def _as_data(change: Change) -> dict[str, object]:

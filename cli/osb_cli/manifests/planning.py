@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from osb_cli import lookup
-from osb_cli.changing import canonical, editable
+from osb_cli.changing import canonical, editable, ordered
 from osb_cli.client import Client
 from osb_cli.errors import ApiError, Conflict, Failure, Forbidden, Invalid
 from osb_cli.inputs.scalars import Path, Schema
@@ -117,7 +117,7 @@ def _change(client: Client, manifest: Manifest, everything: dict[Key, Manifest],
         if not _may_pass_later(manifest, error, new_catalog, everything, earlier):
             raise
         written = SPECS[manifest.key.kind].model_validate(spec).model_dump(mode="json", exclude_defaults=True)
-        return Change(manifest, current, spec, {"labels": manifest.labels, "spec": written}, checked=False)
+        return Change(manifest, current, spec, ordered({"labels": manifest.labels, "spec": written}), checked=False)
     return Change(manifest, current, spec, after, checked)
 
 
