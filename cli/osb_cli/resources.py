@@ -98,11 +98,12 @@ class Resource(Generic[V]):
         labels: Mapping[str, str | None] | None = None,
         if_unchanged: Document | None = None,
         confirm: bool = False,
+        dry_run: bool = False,
     ) -> V:
         """Merge into the spec and labels; None removes a key."""
         metadata = {**({"labels": dict(labels)} if labels else {}), **_precondition(if_unchanged)}
         body = {"metadata": metadata, "spec": dict(spec or {})}
-        return self._call("PATCH", query={"confirm": confirm or None}, body=body)
+        return self._call("PATCH", query={"confirm": confirm or None, "dryRun": dry_run or None}, body=body)
 
     def delete(self, *, cascade: bool = False, interrupt: bool = False) -> V:
         return self._call("DELETE", query={"cascade": cascade or None, "interrupt": interrupt or None})

@@ -15,6 +15,10 @@ from osb_platform.model.names import GLOBAL, Key, Kind
 DEFAULT_NAMESPACE = "default"
 
 
+def ambient_namespace() -> str:
+    return os.environ.get("OSB_NAMESPACE") or DEFAULT_NAMESPACE
+
+
 @dataclass
 class Session:
     FORMATS: ClassVar[tuple[str, ...]] = ("text", "json", "yaml", "name")
@@ -47,7 +51,7 @@ class Session:
 
     @property
     def namespace(self) -> str:
-        return self.given_namespace or os.environ.get("OSB_NAMESPACE") or DEFAULT_NAMESPACE
+        return self.given_namespace or ambient_namespace()
 
     def key(self, kind: Kind, name: str) -> Key:
         """A broker is global unless `-n` itself is given."""

@@ -147,6 +147,17 @@ def test_the_bar_shows_only_with_an_expected_finish(finish_in, words):
     assert (words or "") in shown
 
 
+@pytest.mark.parametrize("piped", [False, True])
+def test_a_result_is_not_erased_with_the_live_line_and_still_reaches_a_pipe(piped):
+    screen = Screen()
+    out = screen.out = Console(file=io.StringIO(), force_terminal=not piped)
+    err = screen.err = Console(file=io.StringIO(), force_terminal=True, force_interactive=True)
+    with Progress(screen):
+        screen.line("db is Ready")
+    assert ("db is Ready" in out.file.getvalue(), "db is Ready" in err.file.getvalue()) == (piped, not piped)
+    assert screen.out is out
+
+
 @pytest.mark.parametrize("reason", list(Reason))
 def test_every_reason_has_advice_whose_commands_parse(reason):
     assert reason in BY_REASON

@@ -187,6 +187,9 @@ def test_long_names_stay_apart():
 def test_a_damaged_dump_is_refused_with_its_line(read):
     with pytest.raises(Failure, match=r"dump\.\w+:\d+: spec.instanceRef: is required"):
         read(kubectl.binding("app", "shop", "db", instanceRef=None))
+    with pytest.raises(Failure, match=r"data\.password: Base64") as caught:
+        read(kubectl.secret("login", "shop") | {"data": {"password": "hunter2!!"}})
+    assert "hunter2" not in str(caught.value)
     with pytest.raises(Failure, match="there are no brokers, instances or bindings"):
         read(kubectl.namespace("shop"))
     with pytest.raises(Failure, match="this is a manifest"):

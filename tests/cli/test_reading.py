@@ -134,7 +134,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x]\n" + "".join(
         ("p.yaml", "a:\n\u00a0\u00a0b: 1\n", "p.yaml:2: U.00A0 looks like a space"),
         ("p.yaml", "a: 1\nb:\u00a0x\nc: 2\n", "p.yaml:2: not valid YAML: U.00A0 looks like a space"),
         ("p.yaml", "a: 20\u00a0\n", "p.yaml:1: U.00A0 looks like a space"),
-        ("p.yaml", "a: {size:20}\n", "p.yaml:1: size:20 is read as one key"),
+        ("p.yaml", "a: {size:20}\n", "p.yaml:1: a key and its value are read as one word"),
         ("p.yaml", "```yaml\na: 1\n```\n", "p.yaml:1: .* Markdown fence"),
         ("p.yaml", "a: \u201cx\u201d\n", "p.yaml:1: .* curly quotes"),
         ("p.yaml", "a: !Ref Bucket\n", "p.yaml:1: the tag !Ref is not supported"),

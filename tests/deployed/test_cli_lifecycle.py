@@ -161,6 +161,11 @@ def test_a_namespaces_editor_runs_its_own_broker_within_its_policy(cli, platform
     assert f"osb broker update own -n {namespace} --username" in editor.fails(add, typed="wrong\n")
     fixed = editor.run(add, typed=f"{PASSWORD}\r\n")
     assert ("is Ready" in fixed.stdout, PASSWORD in fixed.output) == (True, False)
+    assert "spec.url" in editor.fails(f"broker update own -n {namespace} --url ftp://x.invalid --bearer", typed="t")
+    assert platform.client.get_secret(namespace, "own.auth") == {"username": USERNAME, "password": PASSWORD}
+    cli.broker.authorization = "Bearer new-token"
+    assert "Unauthorized" in editor.fails(f"broker sync own -n {namespace}")
+    editor(f"broker update own -n {namespace} --bearer", typed="new-token")
     assert editor("broker list -o name") == "broker/own\n"
 
     editor("secret set admin -f -", typed="password: 0123\n")

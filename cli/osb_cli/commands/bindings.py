@@ -5,8 +5,6 @@ from typing import Annotated, ClassVar
 
 import typer
 
-from osb_cli import lookup
-from osb_cli.changing import create
 from osb_cli.commands import completion
 from osb_cli.commands.options import NewName, Yes, command, names_argument
 from osb_cli.commands.spec_options import BindingOptions, ResourceOptions
@@ -14,8 +12,10 @@ from osb_cli.display.formats import as_text, flatten, to_env
 from osb_cli.display.rows import key_of
 from osb_cli.display.text import near_matches
 from osb_cli.errors import Failure
-from osb_cli.following import Waiting, duration_option, follow
 from osb_cli.session import Session
+from osb_cli.tasks import lookup
+from osb_cli.tasks.changing import create
+from osb_cli.tasks.following import Waiting, duration_option, follow
 from osb_platform.model.names import Kind
 from osb_platform.model.reasons import Reason
 

@@ -8,10 +8,10 @@ import typer
 
 from osb_cli.commands.options import Labels, pairs, without_none
 from osb_cli.errors import Failure
-from osb_cli.following import duration_option
 from osb_cli.inputs import files
 from osb_cli.inputs.parameters import read_parameters
 from osb_cli.inputs.scalars import Schema
+from osb_cli.tasks.following import duration_option
 
 
 def _text(metavar: str, help: str) -> Any:
@@ -47,11 +47,11 @@ class AuthOptions:
     def has_login(self) -> bool:
         return bool(self.username or self.bearer or self.token_url)
 
-    def names(self, broker: str, auth: str | None = None, tls: str | None = None) -> tuple[str | None, str | None]:
-        """The auth and TLS secrets that these options name; `auth` and `tls` are the broker's present ones."""
+    def names(self, broker: str) -> tuple[str | None, str | None]:
+        """The auth and TLS secrets. Unless one is named, it is the broker's own: others may share its present one."""
         return (
-            self.auth_secret or ((auth or f"{broker}.auth") if self.has_login else None),
-            self.client_cert_secret or ((tls or f"{broker}.tls") if self.client_cert else None),
+            self.auth_secret or (f"{broker}.auth" if self.has_login else None),
+            self.client_cert_secret or (f"{broker}.tls" if self.client_cert else None),
         )
 
     def secrets(self, auth: str | None, tls: str | None) -> dict[str, dict[str, Any]]:

@@ -4,13 +4,13 @@ from typing import Annotated, Any
 
 import typer
 
-from osb_cli import listing, lookup, removing
-from osb_cli.changing import edit, vetted
 from osb_cli.commands.broker_options import AuthOptions, BrokerOptions
 from osb_cli.commands.options import NewName, Unset, Yes, command, names_argument
 from osb_cli.commands.viewing import Watch, show_description
-from osb_cli.following import Waiting, conclude, follow
 from osb_cli.session import Session
+from osb_cli.tasks import listing, lookup, removing
+from osb_cli.tasks.changing import merge_patch, vetted
+from osb_cli.tasks.following import Waiting, conclude, follow
 from osb_platform.model.names import Kind
 
 app = typer.Typer(help="Register and manage brokers. They are global, unless -n names the namespace that owns them.")
@@ -65,14 +65,13 @@ def update(
     """
     if not (url or unset or auth != AuthOptions() or options != BrokerOptions()):
         raise typer.BadParameter("say what to change, such as --url or --paused")
-    current = lookup.find(session, name, [Kind.BROKER])
-    broker = session.client.broker(name, namespace=session.given_namespace)
-    names = auth.names(name, current.spec.auth_secret, current.spec.tls.client_cert_secret)
-    spec = options.spec(url, *names)
-    secrets = auth.secrets(*names)
-    edited = edit(broker, spec, options.labels, unset)
-    _store(session, secrets)
-    follow(session, waiting, [broker.sync() if secrets else edited])
+    broker = lookup.handle(session, lookup.find(session, name, [Kind.BROKER]))
+    names = auth.names(name)
+    changes = merge_patch(broker, options.spec(url, *names), options.labels, unset)
+    broker.patch(**changes, dry_run=True)
+    _store(session, secrets := auth.secrets(*names))
+    edited = broker.patch(**changes)
+    follow(session, waiting, [broker.retry() if secrets else edited])
 
 
 @app.command("list")

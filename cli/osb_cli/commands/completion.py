@@ -7,9 +7,9 @@ from typing import Any
 
 import typer
 
-from osb_cli import lookup
 from osb_cli.errors import Failure
 from osb_cli.session import Session
+from osb_cli.tasks import lookup
 from osb_platform.model.names import Kind
 from osb_platform.model.views import PlanView
 

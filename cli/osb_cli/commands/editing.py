@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from osb_cli import lookup
-from osb_cli.changing import edit
 from osb_cli.commands.options import AnyTargets, PlanName, Targets, Unset, command, names_argument, without_none
 from osb_cli.commands.spec_options import BindingOptions, ResourceOptions
 from osb_cli.display.rows import key_of
-from osb_cli.following import Waiting, follow
 from osb_cli.session import Session
+from osb_cli.tasks import lookup
+from osb_cli.tasks.changing import merge_patch
+from osb_cli.tasks.following import Waiting, follow
 from osb_platform.model.names import Kind
 
 
@@ -43,7 +43,8 @@ def update(
         instance = document if is_instance else lookup.find(session, document.spec.instance, [Kind.INSTANCE])
         chosen = lookup.plan_of(session.client, instance, plan)
     spec |= options.spec(session.screen, lookup.parameter_schema(chosen, document.kind))
-    follow(session, waiting, [edit(lookup.handle(session, document), spec, options.labels, unset)])
+    resource = lookup.handle(session, document)
+    follow(session, waiting, [resource.patch(**merge_patch(resource, spec, options.labels, unset))])
 
 
 @command

@@ -4,8 +4,6 @@ from typing import Annotated
 
 import typer
 
-from osb_cli import lookup
-from osb_cli.changing import create
 from osb_cli.commands import completion
 from osb_cli.commands.options import (
     DryRun,
@@ -18,9 +16,11 @@ from osb_cli.commands.options import (
     without_none,
 )
 from osb_cli.commands.spec_options import ResourceOptions
-from osb_cli.following import Waiting, follow
 from osb_cli.session import Session
-from osb_cli.upgrading import upgrade_in_batches
+from osb_cli.tasks import lookup
+from osb_cli.tasks.changing import create
+from osb_cli.tasks.following import Waiting, follow
+from osb_cli.tasks.upgrading import upgrade_in_batches
 from osb_platform.model.names import Kind
 
 Offering = typer.Option(

@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from osb_cli import removing
 from osb_cli.commands.options import Cascade, Confirm, Files, Interrupt, Yes, command
-from osb_cli.following import Waiting, conclude
 from osb_cli.manifests import applying
 from osb_cli.manifests.loading import Manifest, load
 from osb_cli.manifests.planning import plan
 from osb_cli.session import Session
+from osb_cli.tasks import removing
+from osb_cli.tasks.following import Waiting, conclude
 
 
 @command

@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from osb_cli.browsing import browse
 from osb_cli.commands import completion
 from osb_cli.commands.options import BrokerName, command
 from osb_cli.session import Session
+from osb_cli.tasks.browsing import browse
 
 
 @command

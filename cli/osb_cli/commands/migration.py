@@ -5,13 +5,11 @@ from typing import Annotated, ClassVar
 
 import typer
 
-from osb_cli import lookup
 from osb_cli.commands.instances import Offering, OfferingsBroker
 from osb_cli.commands.options import DryRun, Files, NewName, PlanName, command, without_none
 from osb_cli.commands.spec_options import BindingOptions, ResourceOptions
 from osb_cli.display.formats import to_json, to_yaml
 from osb_cli.display.text import count
-from osb_cli.following import Timeout, Waiting, follow
 from osb_cli.inputs import files
 from osb_cli.inputs.parameters import read_parameters
 from osb_cli.inputs.scalars import Schema
@@ -20,6 +18,8 @@ from osb_cli.migration.importing import Importer
 from osb_cli.migration.reading import read_cargo
 from osb_cli.migration.report import report
 from osb_cli.session import Session
+from osb_cli.tasks import lookup
+from osb_cli.tasks.following import Timeout, Waiting, follow
 from osb_platform.model.names import Kind
 
 

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from osb_cli import listing
 from osb_cli.commands.options import command, without_none
 from osb_cli.display.rows import policy_row
 from osb_cli.errors import Failure
 from osb_cli.session import Session
+from osb_cli.tasks import listing
 from osb_platform.model.views import PolicyView
 
 app = typer.Typer(help="Limit what namespaces may do. Without -n: the default, for namespaces that have no policy.")

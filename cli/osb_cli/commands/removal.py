@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from osb_cli import lookup, removing
 from osb_cli.commands.options import Cascade, Confirm, Interrupt, Targets, Yes, command, names_argument
-from osb_cli.following import Waiting, conclude, follow
 from osb_cli.session import Session
+from osb_cli.tasks import lookup, removing
+from osb_cli.tasks.following import Waiting, conclude, follow
 from osb_platform.model.names import Kind
 
 

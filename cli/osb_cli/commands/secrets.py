@@ -37,7 +37,7 @@ def set_(
     namespace, title = _place(session, name, global_)
     document = read_object(file)
 
-    session.client.put_secret(namespace, name, document.typed(document.value, _AUTH_FIELDS))
+    session.client.put_secret(namespace, name, document.typed(document.value, _AUTH_FIELDS, secret=True))
     session.screen.line(session.screen.mark(True), f"{title} is stored")
 
 

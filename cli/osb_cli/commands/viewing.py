@@ -4,14 +4,14 @@ from typing import Annotated
 
 import typer
 
-from osb_cli import listing, lookup
 from osb_cli.commands import completion
 from osb_cli.commands.options import AnyTarget, AnyTargets, WideSelection, command
 from osb_cli.display import describe as display
 from osb_cli.display.rows import event_row
 from osb_cli.errors import NotFound
-from osb_cli.following import Timeout, Waiting, follow, next_steps
 from osb_cli.session import Session
+from osb_cli.tasks import listing, lookup
+from osb_cli.tasks.following import Timeout, Waiting, follow, next_steps
 from osb_platform.model.views import Document
 
 Watch = Annotated[bool, typer.Option("--watch", "-w", help="Keep running, and print each change.")]

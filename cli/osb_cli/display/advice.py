@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from osb_cli.display.rows import key_of
+from osb_cli.session import DEFAULT_NAMESPACE, ambient_namespace
 from osb_platform.model.names import Key, Kind
 from osb_platform.model.reasons import Reason
 from osb_platform.model.views import BindingView, BrokerView, Document, InstanceView
@@ -69,7 +70,7 @@ BY_REASON: dict[str, tuple[Advice, ...]] = {
 def advice(document: Document, broker: Key) -> list[Advice]:
     """`broker` is the one that serves the resource; for a broker, itself."""
     key = key_of(document)
-    scope = "" if key.namespace in ("", "default") and key.kind is not Kind.BROKER else scope_flag(key)
+    scope = scope_flag(key)
     words = {
         "name": key.name + scope,
         "target": f"{key.kind.lower()} {key.name}{scope}",
@@ -83,7 +84,8 @@ def advice(document: Document, broker: Key) -> list[Advice]:
 
 
 def scope_flag(key: Key) -> str:
-    return f" -n {key.namespace}" if key.namespace else ""
+    implied = key.kind is not Kind.BROKER and key.namespace == ambient_namespace() == DEFAULT_NAMESPACE
+    return f" -n {key.namespace}" if key.namespace and not implied else ""
 
 
 def _fitting(steps: list[Advice], document: Document) -> Iterator[Advice]:

@@ -24,6 +24,7 @@ class Progress:
 
     def __init__(self, screen: Screen, total: int = 1, title: str = "done") -> None:
         self._screen = screen
+        self._results = screen.out
         self._total = total
         self._title = title
         self._done = 0
@@ -40,15 +41,18 @@ class Progress:
                 get_renderable=self.render,
                 transient=True,
                 refresh_per_second=10,
-                # Results must pass above the live line where they share its terminal, and only there.
-                redirect_stdout=self._screen.out.is_terminal,
+                redirect_stdout=False,
             )
+            # Only what passes through the live line's own console is printed above it, and not erased with it.
+            if self._results.is_terminal:
+                self._screen.out = self._screen.err
             self._live.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         if self._live:
             self._live.stop()
+            self._screen.out = self._results
 
     @property
     def elapsed(self) -> float:

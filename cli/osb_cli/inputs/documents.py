@@ -43,12 +43,13 @@ class Document:
     def fault(self, path: Path, problem: str) -> Failure:
         return Failure(f"{self.where(path)}: {dotted(path) + ': ' if path else ''}{problem}")
 
-    def typed(self, value: Any, schema: Schema, path: Path = ()) -> Any:
+    def typed(self, value: Any, schema: Schema, path: Path = (), *, secret: bool = False) -> Any:
         """`value`, which stands at `path` in this document, as plain JSON."""
         try:
             return typed(value, schema, path)
         except Ambiguous as error:
-            raise self.fault(error.path, str(error)) from None
+            masked = "the value could be text or a number: quote it, or write the number plainly"
+            raise self.fault(error.path, masked if secret else str(error)) from None
 
 
 def read_documents(source: str) -> list[Document]:

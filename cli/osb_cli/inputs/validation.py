@@ -20,7 +20,7 @@ def schema_of(model: type[BaseModel]) -> Schema:
     return Schema.of(model.model_json_schema())
 
 
-def faults(model: type[BaseModel], value: Any) -> Iterator[tuple[Path, str]]:
+def faults(model: type[BaseModel], value: Any, *, secret: bool = False) -> Iterator[tuple[Path, str]]:
     try:
         model.model_validate(value)
     except ValidationError as invalid:
@@ -38,12 +38,12 @@ def faults(model: type[BaseModel], value: Any) -> Iterator[tuple[Path, str]]:
                 problem = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
                 scalar = isinstance(error["input"], str | int | float) and len(str(error["input"])) < 80
                 way_out = _way_out(error["input"]) if error["type"] in ("int_type", "bool_type") else ""
-                yield path, problem + (f", not {error['input']!r}{way_out}" if scalar else "")
+                yield path, problem + (f", not {error['input']!r}{way_out}" if scalar and not secret else "")
 
 
 def parsed(model: type[M], document: Document, value: Any) -> M:
-    """`value`, which is the document's, as a model; or a Failure with the line of each fault."""
-    if problems := [str(document.fault(path, problem)) for path, problem in faults(model, value)]:
+    """`value`, which is the document's, as a model; or a Failure with each fault's line, and never its value."""
+    if problems := [str(document.fault(path, problem)) for path, problem in faults(model, value, secret=True)]:
         raise Failure("\n".join(problems))
     return model.model_validate(value)
 

@@ -78,7 +78,7 @@ class _Builder:
         if tag in ("str", "timestamp"):
             return _joined(node.value)
         if len(node.value) > 1 and node.value[0] in "\u2018\u201c" and node.value[-1] in "\u2019\u201d":
-            self._refuse(node, f'{node.value} has curly quotes, which YAML keeps as text; use straight ones (")')
+            self._refuse(node, 'the value has curly quotes, which YAML keeps as text; use straight ones (")')
         self._check_spaces(node)
         return None if node.value in _NULLS else Bare(node.value)
 
@@ -91,7 +91,7 @@ class _Builder:
             if str(key.tag) == _BARE:
                 self._check_spaces(key)
                 if ":" in key.value and node.flow_style and value_node.value == "":
-                    self._refuse(key, f"{key.value} is read as one key with no value; put a space after the colon")
+                    self._refuse(key, "a key and its value are read as one word; put a space after the colon")
             value = self.build(value_node, depth + 1)
             if key.value == "<<" and str(key.tag) == _BARE:
                 for base in value if isinstance(value, list) else [value]:

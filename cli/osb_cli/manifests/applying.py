@@ -6,16 +6,16 @@ from enum import IntEnum
 
 from rich.text import Text
 
-from osb_cli import removing
 from osb_cli.display.formats import to_yaml
 from osb_cli.display.rows import key_of
 from osb_cli.display.screen import Screen, styled
 from osb_cli.display.text import printable
 from osb_cli.errors import ApiError, Failure
-from osb_cli.following import Outcome, Waiting, raise_failures, settle
 from osb_cli.manifests.loading import Manifest
 from osb_cli.manifests.planning import Change, located, plan
 from osb_cli.session import Session
+from osb_cli.tasks import removing
+from osb_cli.tasks.following import Outcome, Waiting, raise_failures, settle
 from osb_platform.model.names import Kind, Phase
 from osb_platform.model.views import Document
 

@@ -5,14 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from osb_cli import lookup
-from osb_cli.changing import canonical, editable, ordered
 from osb_cli.client import Client
 from osb_cli.errors import ApiError, Conflict, Failure, Forbidden, Invalid
-from osb_cli.inputs.scalars import Path, Schema
+from osb_cli.inputs.scalars import Schema
 from osb_cli.manifests.loading import SPECS, Manifest, refuse
+from osb_cli.tasks import lookup
+from osb_cli.tasks.changing import canonical, editable, ordered
 from osb_platform.model.names import Key, Kind
 from osb_platform.model.views import BindingView, Document, InstanceView, PlanView
+
+_ANY = {"type": ["string", "number", "boolean"], "items": {"$ref": "#"}, "additionalProperties": {"$ref": "#"}}
+"""Refuses no value: for showing parameters whose schema is not known yet."""
 
 
 @dataclass(frozen=True)
@@ -78,20 +81,14 @@ def plan(client: Client, manifests: Sequence[Manifest], consequence: str = "") -
 
 def located(manifest: Manifest, error: ApiError) -> str:
     """The API's words, at the line of the field that they name."""
-    named = re.search(
-        r"\b(?:spec\.)?(parameters(?:\.[\w-]+|\[\d+\])*|(?<=spec\.)[\w.\[\]]+|plan|offering|instance)\b\]?",
-        error.detail,
-    )
-    path: Path = (
-        ("spec", *(int(step) if step.isdecimal() else step for step in re.findall(r"[\w-]+", named[1])))
-        if named
-        else ()
-    )
+    field = re.match(r"(spec|metadata)[^\s:]*", error.detail)
+    steps = re.findall(r"[^.\[\]]+", field[0] if field else "")
+    path = tuple(int(step) if step.isdecimal() else step for step in steps)
     return f"{manifest.document.where(path)}: {manifest.key}: {error}"
 
 
 class _Fault(Failure):
-    pass
+    """A manifest's own, unlike a failure to reach the API."""
 
 
 def _change(client: Client, manifest: Manifest, everything: dict[Key, Manifest], earlier: dict[Key, Change]) -> Change:
@@ -109,7 +106,7 @@ def _change(client: Client, manifest: Manifest, everything: dict[Key, Manifest],
         except Failure as ambiguous:
             if not new_catalog:
                 raise _Fault(str(ambiguous)) from None
-            spec["parameters"] = manifest.document.typed(spec["parameters"], Schema.of(_ALL_TEXT))
+            spec["parameters"] = manifest.document.typed(spec["parameters"], Schema.of(_ANY))
         checked = not new_catalog  # the new catalog's schema may type them otherwise
     try:
         after = editable(resource.put(spec, labels=manifest.labels, confirm=True, dry_run=True))
@@ -119,9 +116,6 @@ def _change(client: Client, manifest: Manifest, everything: dict[Key, Manifest],
         written = SPECS[manifest.key.kind].model_validate(spec).model_dump(mode="json", exclude_defaults=True)
         return Change(manifest, current, spec, ordered({"labels": manifest.labels, "spec": written}), checked=False)
     return Change(manifest, current, spec, after, checked)
-
-
-_ALL_TEXT = {"type": ["string", "number", "boolean"], "items": {"$ref": "#"}, "additionalProperties": {"$ref": "#"}}
 
 
 def _may_pass_later(

@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from osb_cli.changing import editable
 from osb_cli.client import Client
 from osb_cli.display.progress import Progress
 from osb_cli.display.rows import key_of
 from osb_cli.display.screen import Screen
 from osb_cli.errors import Failure, MissingSecret
 from osb_cli.migration.transfer import Cargo, Transfer, secret_names
+from osb_cli.tasks.changing import editable
 from osb_platform.model.names import Kind, Phase
 from osb_platform.model.reasons import Reason
 from osb_platform.model.specs import JsonObject

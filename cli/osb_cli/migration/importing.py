@@ -8,9 +8,9 @@ from typing import Literal
 
 from osb_cli.display.progress import Progress
 from osb_cli.errors import Failure, MissingSecret, Unreachable
-from osb_cli.following import Waiting, settle
 from osb_cli.migration.transfer import Cargo, Transfer, secret_names
 from osb_cli.session import Session
+from osb_cli.tasks.following import Waiting, settle
 from osb_platform.model.names import Key, Kind, Phase
 from osb_platform.model.reasons import Reason
 from osb_platform.model.views import (

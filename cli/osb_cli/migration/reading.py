@@ -26,7 +26,7 @@ def read_cargo(sources: Sequence[str], cluster_id: str | None) -> Cargo:
         if model is None:
             ignored[kind] += 1
             continue
-        one = parsed(model, document, document.typed(document.value, Schema.of(MACHINE_WRITTEN)))
+        one = parsed(model, document, document.typed(document.value, Schema.of(MACHINE_WRITTEN), secret=True))
         if isinstance(one, exports.Export):
             cargoes.append(exports.cargo_of(one))
             continue

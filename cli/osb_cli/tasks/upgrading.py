@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from osb_cli import lookup
 from osb_cli.display.rows import key_of
 from osb_cli.display.text import count
 from osb_cli.errors import ApiError
-from osb_cli.following import Outcome, Waiting, conclude, settle
 from osb_cli.session import Session
+from osb_cli.tasks import lookup
+from osb_cli.tasks.following import Outcome, Waiting, conclude, settle
 from osb_platform.model.views import InstanceView
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from itertools import groupby
 
-from osb_cli import lookup
 from osb_cli.display.advice import scope_flag
 from osb_cli.display.rows import key_of
 from osb_cli.errors import Failure
-from osb_cli.following import Outcome, Waiting, raise_failures, settle
 from osb_cli.session import Session
+from osb_cli.tasks import lookup
+from osb_cli.tasks.following import Outcome, Waiting, raise_failures, settle
 from osb_platform.model.names import Kind, Phase
 from osb_platform.model.views import BindingView, Document, InstanceView, ResourceStatus
 
@@ -41,10 +41,7 @@ def delete(
     yes: bool,
 ) -> list[Outcome]:
     doomed = _with_dependants(session, documents, cascade, lambda binding: binding.metadata.deleted_at is None)
-    # Only the API can tell whether something that is not usable may exist at the broker.
-    if protected := [key_of(one) for one in doomed if is_protected(one) and one.status.usable]:
-        lift = f"osb update {protected[0].kind.lower()} {protected[0].name}{scope_flag(protected[0])} --no-protect"
-        raise Failure(f"deletion protection is on for {', '.join(map(str, protected))}; lift it with `{lift}`")
+    _require_unprotected(doomed)
     session.screen.confirm("This deletes, for good:", map(loss, doomed), yes)
 
     def request(document: Document) -> Document:
@@ -73,6 +70,7 @@ def abandon(
     session: Session, waiting: Waiting, documents: Sequence[Document], *, cascade: bool, yes: bool
 ) -> list[Outcome]:
     doomed = _with_dependants(session, documents, cascade, lambda binding: True)
+    _require_unprotected(doomed)
     consequence = "This forgets records and secrets. The broker keeps, and may go on charging for:"
     session.screen.confirm(consequence, (f"{key_of(one)}: {_ids(one)}" for one in doomed), yes)
 
@@ -87,6 +85,13 @@ def abandon(
 def require_confirm(to_disable: Sequence[Document], confirm: bool) -> None:
     if not confirm and (protected := [str(key_of(one)) for one in to_disable if is_protected(one)]):
         raise Failure(f"deletion protection is on for {', '.join(protected)}; add --confirm to disable all the same")
+
+
+def _require_unprotected(doomed: Sequence[Document]) -> None:
+    # Only the API can tell whether something that is not usable may exist at the broker.
+    if protected := [key_of(one) for one in doomed if is_protected(one) and one.status.usable]:
+        lift = f"osb update {protected[0].kind.lower()} {protected[0].name}{scope_flag(protected[0])} --no-protect"
+        raise Failure(f"deletion protection is on for {', '.join(map(str, protected))}; lift it with `{lift}`")
 
 
 def _with_dependants(

@@ -130,8 +130,10 @@ def plan_for(client: Client, namespace: str, offering: str, plan: str | None, br
 def plan_of(client: Client, instance: InstanceView, new_plan: str | None = None) -> PlanView | None:
     """The plan that an instance has, or would have with `new_plan`. Its offering may have been renamed since."""
     status = instance.status
-    plans = _plans(client, key_of(instance).namespace, status.broker, None)
-    plans = [plan for plan in plans if plan.offering_id == status.service_id]
+    for offering in (instance.spec.offering, None):
+        plans = _plans(client, key_of(instance).namespace, status.broker, offering)
+        if plans := [plan for plan in plans if plan.offering_id == status.service_id]:
+            break
     if new_plan in (None, instance.spec.plan) and status.plan_id and instance.spec.plan in (None, status.plan):
         return next((plan for plan in plans if plan.id == status.plan_id), None)
     name = new_plan or instance.spec.plan

@@ -37,14 +37,17 @@ def create(resource: Resource[Any], spec: Mapping[str, Any], labels: Mapping[str
     return vetted(resource, spec, labels) or resource.put(spec, labels=labels, if_absent=True)
 
 
-def edit(resource: Resource[Any], spec: dict[str, Any], labels: Mapping[str, str], unset: Sequence[str] | None) -> Any:
+def merge_patch(
+    resource: Resource[Any], spec: dict[str, Any], labels: Mapping[str, str], unset: Sequence[str] | None
+) -> dict[str, Any]:
+    """The arguments for `patch` that set `spec` and `labels`, and remove the paths in `unset`."""
     changes: dict[str, str | None] = dict(labels)
     for path in unset or []:
         if path.startswith("labels."):
             changes[path.removeprefix("labels.")] = None
         else:
             put_at(spec, _existing_path(resource, path.removeprefix("spec.")), None)
-    return resource.patch(spec, labels=changes)
+    return {"spec": spec, "labels": changes}
 
 
 def editable(document: Document) -> dict[str, Any]:

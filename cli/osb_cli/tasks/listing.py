@@ -6,13 +6,13 @@ from typing import Any, TypeVar
 
 import typer
 
-from osb_cli import browsing, lookup
 from osb_cli.client import Filters
 from osb_cli.display.rows import Row, cells, event_row, key_of, resource_row
 from osb_cli.display.screen import styled
 from osb_cli.errors import Forbidden, Unreachable
 from osb_cli.resources import Resource, poll_interval
 from osb_cli.session import Session
+from osb_cli.tasks import browsing, lookup
 from osb_platform.model.names import Kind
 from osb_platform.model.views import Document
 

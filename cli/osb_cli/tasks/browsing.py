@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from osb_cli.display import marketplace as display
+from osb_cli.display.advice import scope_flag
 from osb_cli.display.describe import show_advice
 from osb_cli.display.marketplace import Listing
 from osb_cli.display.text import near_matches
 from osb_cli.errors import Failure
-from osb_cli.session import DEFAULT_NAMESPACE, Session
+from osb_cli.session import Session
+from osb_platform.model.names import Kind
 from osb_platform.model.views import OfferingView, PlanView
 
 
@@ -78,7 +80,7 @@ def _matches(offering: OfferingView, plans: Sequence[PlanView], words: Sequence[
 
 
 def _show_in_full(session: Session, found: Listing) -> None:
-    scope = "" if session.namespace == DEFAULT_NAMESPACE else f" -n {session.namespace}"
+    scope = scope_flag(session.key(Kind.INSTANCE, ""))
     for index, (offering, plans) in enumerate(found):
         if index:
             session.screen.line()
