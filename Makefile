@@ -5,7 +5,7 @@ BIN := .venv/bin
 PYTHON_READY := .venv/.installed
 NODE_READY := node_modules/.installed
 
-.PHONY: demo dev install test lint test-slow simulate bench pins clean
+.PHONY: demo dev install test lint test-slow simulate bench pins clean relink
 
 demo: $(PYTHON_READY)
 	$(BIN)/osb demo
@@ -44,7 +44,10 @@ RESOLVE = --quiet --universal --python-version 3.11 --no-header --no-annotate $(
 clean:
 	rm -rf .venv node_modules cdk.out dist .coverage .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
 
-$(PYTHON_READY): pyproject.toml requirements.txt
+# `pip install .` into the same folder replaces the link to this tree with a copy, which the tests must not run on.
+LINKED := $(wildcard .venv/lib/*/site-packages/*osb_platform*.pth)
+
+$(PYTHON_READY): pyproject.toml requirements.txt $(if $(LINKED),,relink)
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("This needs Python 3.11 or later: make PYTHON=python3.13")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --requirement requirements.txt --editable .

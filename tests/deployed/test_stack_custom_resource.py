@@ -64,8 +64,6 @@ class Answer(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def cloudformation(platform, sample, namespace, monkeypatch):
-    for name in ("AWS_PROFILE", "AWS_DEFAULT_PROFILE", "AWS_SESSION_TOKEN"):
-        monkeypatch.delenv(name, raising=False)
     for name, value in {**aws_settings(platform.root), "no_proxy": "*"}.items():
         monkeypatch.setenv(name, value)
     with CloudFormation(platform, namespace) as server:
@@ -82,6 +80,8 @@ def test_a_repeated_create_makes_one_instance_and_a_taken_name_is_left_alone(clo
     rival = cloudformation("Create", INSTANT, Name="orders")
     assert "already exists" in rival.failure
     assert cloudformation("Delete", INSTANT, rival, Name="orders").failure is None
+    unanswered = SimpleNamespace(id="Shop-Db-1A2B3C", properties=rival.properties)
+    assert cloudformation("Delete", INSTANT, unanswered, Name="orders").failure is None
     assert count(sample, "stores") == 1
 
 

@@ -6,7 +6,7 @@ import urllib.request
 from collections.abc import Mapping
 from typing import Any
 
-NEVER_CREATED = "never-created"
+_NEVER_CREATED = "never-created"
 """The physical id of a failed create. CloudFormation goes on to delete it, and that must do nothing."""
 
 _REASON_BYTES = 1500
@@ -23,7 +23,7 @@ def fail(event: Mapping[str, Any], reason: str) -> None:
     # The reason holds a broker's words, and the CDK prints it to a terminal.
     printable = "".join(character if character.isprintable() else " " for character in reason)
     short = printable.encode()[:_REASON_BYTES].decode(errors="ignore")
-    physical_id = event.get("PhysicalResourceId", NEVER_CREATED)
+    physical_id = event.get("PhysicalResourceId", _NEVER_CREATED)
     _send(event, {"Status": "FAILED", "PhysicalResourceId": physical_id, "Reason": short})
 
 

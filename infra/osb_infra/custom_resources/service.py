@@ -12,7 +12,7 @@ from typing import Any
 import boto3
 
 from .api import Api, Document, Refused
-from .cloudformation import NEVER_CREATED, fail, succeed
+from .cloudformation import fail, succeed
 
 STACK_LABEL = "cloudformation/stack"
 REQUEST_LABEL = "cloudformation/request"
@@ -47,7 +47,7 @@ class Change:
         if self._event["RequestType"] == "Create":
             return self._create()
         physical_id = self._event["PhysicalResourceId"]
-        if physical_id == NEVER_CREATED:
+        if physical_id.count("/") != 2:  # A create that failed, or one that CloudFormation never heard back from.
             return Done(physical_id) if self._event["RequestType"] == "Delete" else self._create()
         _, name, uid = physical_id.split("/")
         found = self._get(name)

@@ -1,0 +1,7 @@
+"""No test may find the AWS account, or the platform, of the person who runs it."""
+
+import os
+
+for name in [name for name in os.environ if name.startswith(("AWS_", "OSB_")) and not name.startswith("OSB_TEST_")]:
+    del os.environ[name]
+os.environ.update(AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull, AWS_EC2_METADATA_DISABLED="true")
