@@ -44,6 +44,18 @@ def test_a_failed_adoption_is_never_mitigated_and_deleting_it_sends_nothing(stag
     assert it.seen() == [it.gets] * 2
 
 
+def test_backing_out_of_an_adoption_never_deletes_and_protection_covers_it(stage, it):
+    preload(stage, it)
+    stage.broker_latency = lambda: 5
+    claim = adoption(it)
+    adopt(stage, it, spec=claim["spec"] | {"deletionProtection": True})
+    for path in (it.path, "instances/orders?cascade=true"):
+        assert "deletionProtection" in stage.refused(409, "DELETE", path)
+    it.edit(deletionProtection=False).delete()
+    stage.run(10)
+    assert (it.gone, it.at_broker(), list(stage.vault.versions)) == (True, ["old/1"], ["osb/brokers/auth"])
+
+
 def test_an_external_id_has_one_owner(stage, it):
     preload(stage, it)
     adopt(stage, it)

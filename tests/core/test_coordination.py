@@ -98,6 +98,26 @@ def test_an_orphan_is_cleared_while_its_binding_waits_for_the_instance(stage, br
     assert (app.state, app.at_broker()) == (("Pending", "WaitingForInstance"), [])
 
 
+def test_an_orphan_is_cleared_while_a_newer_create_gets_nowhere(stage, broker, it):
+    broker.script(it.creates, Reply(500, lands=True))
+    broker.script(it.deletes, Reply(403))
+    it.create()
+    stage.run(2)
+    it.edit(parametersFrom=["missing"])
+    stage.run(300)
+    assert (it.status.reason, it.at_broker()) == ("SecretUnavailable", [])
+
+
+def test_a_full_broker_is_not_a_failed_one(stage, broker):
+    stage.configure(maxConcurrentRequests=1)
+    broker.script("provision", Hang())
+    stage.instance().create()
+    stage.offer()
+    stage.run(300)
+    assert stage.announced("main")[-1] == "ResourceReady"
+    assert "ResourceFailed" not in stage.announced("main")
+
+
 def test_everything_finishes_though_every_first_message_is_lost(stage, broker, it):
     broker.slow(it.creates, seconds=5)
     stage.faults = Faults(drop=1)

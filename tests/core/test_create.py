@@ -204,6 +204,14 @@ def test_a_conflict_with_our_own_lost_request_is_resolved_by_a_poll(stage, broke
     assert it.deletes not in it.seen()
 
 
+def test_an_unusable_key_in_that_poll_is_left_out(stage, broker, it):
+    broker.script(it.creates, Drop(lands=True), Reply(409))
+    broker.script("poll", Reply(200, {"state": "in progress", "operation": "\ud800"}))
+    it.create()
+    stage.run(5)
+    assert it.works
+
+
 def test_a_conflict_that_one_poll_cannot_explain_is_mitigated(stage, broker, it):
     broker.script(it.creates, Drop(lands=True), Reply(409))
     broker.script("poll", Reply(400))

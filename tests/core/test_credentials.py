@@ -207,13 +207,20 @@ def test_transforms_rewrite_the_secret_with_no_new_bind_and_lose_no_key(stage, b
     assert app.seen() == ["bind"]
 
 
-@pytest.mark.parametrize("path", ["nothing.here", "abs(password)"])
+@pytest.mark.parametrize("path", ["nothing.here", "abs(password)", "&username"])
 def test_a_transform_that_does_not_fit_costs_no_credentials(stage, path):
     app = stage.binding().create(secretTransforms=[{"add": {"key": "X", "path": path}}])
     assert (app.state, app.status.usable) == (("Failed", "TransformFailed"), False)
     assert "binding-password" not in app.status.message
     assert app.edit(secretTransforms=[]).works
     assert app.seen() == ["bind"]
+
+
+def test_transforms_cannot_grow_without_bound(stage):
+    app = stage.binding().create(secretTransforms=[{"add": {"key": f"k{n}", "path": "@"}} for n in range(64)])
+    assert app.state == ("Failed", "TransformFailed")
+    doubling = [{"add": {"key": "k", "path": "|".join(["[@,@][]"] * 40)}}]
+    assert "too many times" in stage.refused(422, "PATCH", app.path, {"spec": {"secretTransforms": doubling}})
 
 
 def test_a_transform_waits_for_its_secret(stage):
@@ -231,7 +238,7 @@ def test_readers_are_the_secrets_policy(stage):
     reader = "arn:aws:iam::444455556666:role/app"
     app = stage.binding().create(readers=[reader])
     assert stage.vault.readers[app.secret_name] == [reader]
-    assert app.edit(readers=[]).works
+    app.edit(readers=[], secretTransforms=[{"addFrom": {"secret": "missing"}}])  # no failure delays a revocation
     assert stage.vault.readers[app.secret_name] == []
 
 

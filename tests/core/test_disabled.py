@@ -87,3 +87,6 @@ def test_a_binding_waits_for_a_disabled_instance(stage, orders):
 def test_a_live_bindings_parameters_change_only_by_way_of_disabling(stage, orders):
     app = stage.binding().create()
     assert "disable it first" in stage.refused(422, "PATCH", app.path, {"spec": {"parameters": {"role": "ro"}}})
+    stage.broker.script("unbind", Reply(403))
+    app.edit(disabled=True, parameters={"role": "ro"})
+    assert "until it is Disabled" in stage.refused(422, "PATCH", app.path, {"spec": {"disabled": False}})

@@ -106,7 +106,7 @@ def test_what_has_expired_is_bound_afresh_and_not_in_a_loop(stage, broker):
     broker.binding_fields = {"metadata": {"expires_at": stamp(stage, -5)}}
     app = stage.binding().create()
     stage.run(HOUR)
-    assert 4 < len(broker.seen("bind")) < 8
+    assert len(broker.seen("bind")) == 4
     assert not any("predecessor_binding_id" in request.body for request in broker.seen("bind"))
     assert app.at_broker() == [app.id]
 
@@ -114,4 +114,37 @@ def test_what_has_expired_is_bound_afresh_and_not_in_a_loop(stage, broker):
 def test_predecessors_are_bounded(stage):
     app = stage.binding().create(rotation={"everySeconds": 60, "retire": "manual"})
     stage.run(DAY / 2)
-    assert len(app.status.previous) == 32
+    assert (len(app.status.previous), app.state) == (64, ("Ready", "RotationFailed"))
+    assert "retire them first" in stage.refused(409, "POST", f"{app.path}/rotate")
+
+
+def test_a_date_that_never_moves_is_not_chased(stage, broker):
+    broker.binding_fields = {"metadata": {"renew_before": stamp(stage, 10 * HOUR)}}
+    app = stage.binding().create()
+    stage.run(10 * HOUR - 60)
+    assert app.seen().count("bind") == 2
+
+
+def test_retire_spares_what_a_rotation_under_way_supersedes(stage, broker):
+    app = stage.binding().create(rotation={"retire": "manual"}).post("rotate")
+    in_use = app.id
+    broker.slow("bind", seconds=3)
+    app.post("rotate").post("retire")
+    stage.run(10)
+    assert app.at_broker() == [in_use, app.id]
+
+
+def test_a_successor_without_credentials_does_not_replace_good_ones(stage, broker):
+    app = stage.binding().create()
+    broker.script("bind", Reply(201, lands=True))
+    assert app.post("rotate").works
+
+
+def test_a_rotation_that_lacks_its_parameters_fails_visibly_and_can_be_called_off(stage):
+    stage.input("keys", {"key": "value"})
+    app = stage.binding().create(parametersFrom=["keys"], rotation={"everySeconds": HOUR, "overlapSeconds": 2 * HOUR})
+    stage.run(HOUR + 120)
+    stage.vault.delete("osb/namespaces/shop/inputs/keys")
+    stage.run(3 * HOUR)
+    assert (app.state, app.at_broker()) == (("Ready", "RotationFailed"), [app.id])
+    assert app.edit(rotation={"everySeconds": None}).state == ("Ready", "Ready")

@@ -1,5 +1,7 @@
 """Parameter schemas, which brokers write and may get wrong or make hostile."""
 
+import json
+
 import pytest
 
 from osb_platform.catalog import schemas
@@ -54,6 +56,12 @@ def test_no_reference_is_ever_fetched(tmp_path):
 def test_a_hostile_pattern_gives_an_answer(pattern):
     schema = schemas.check({"properties": {"name": {"pattern": pattern}}})
     assert schemas.faults(schema, {"name": "a" * 60_000 + "!"})
+
+
+def test_a_schema_whose_loops_multiply_checks_shallow_parameters_and_passes_over_deep_ones():
+    schema = schemas.check({"type": "object", "properties": {"a": {"allOf": [{"$ref": "#"}] * 2}}})
+    assert schemas.faults(schema, {"a": {"a": 1}})
+    assert schemas.faults(schema, json.loads('{"a":' * 60 + "1" + "}" * 60)) == []
 
 
 def test_references_that_multiply_make_a_broken_schema():

@@ -22,7 +22,9 @@ def test_a_global_broker_is_seen_by_the_namespaces_it_names(stage, orders):
     assert stage.ok("GET", "plans").items == stage.ok("GET", "offerings").items == []
     assert "no offering db" in stage.refused(422, "PUT", "instances/new", {"spec": SPEC})
     assert len(stage.ok("GET", "/namespaces/shop2/plans").items) == 2
-    assert orders.edit(parameters={"size": 2}).delete().gone
+    orders.edit(parameters={"size": 2}).edit(disabled=True)
+    assert "no longer sees" in stage.refused(422, "PATCH", orders.path, {"spec": {"disabled": False}})
+    assert orders.delete().gone
 
 
 def test_a_namespaced_broker_needs_leave_shadows_a_global_one_and_is_its_namespaces_alone(stage):
@@ -136,6 +138,17 @@ def test_credentials_in_a_broken_answer_are_not_quoted(stage, broker, orders, re
     stage.binding().create()
     stage.run(DAY)
     assert not any("marker-1" in item.body for item in stage.table.items())
+
+
+def test_fetched_credentials_and_those_of_predecessors_are_struck_out_too(stage, broker, orders):
+    broker.slow("bind", seconds=2)
+    app = stage.binding().create()
+    stage.run(4)
+    old = app.secret["password"]
+    app.post("rotate")
+    stage.run(4)
+    broker.script("unbind", Reply(403, {"description": f"{old} {app.secret['password']}"}))
+    assert app.delete().status.message.endswith("403: [redacted] [redacted]")
 
 
 def test_the_brokers_words_are_withheld_when_secrets_cannot_be_read(stage, broker, orders):

@@ -37,6 +37,14 @@ def test_parameters_are_sent_when_they_change_and_on_retry(broker, orders):
     assert {request.body["plan_id"] for request in broker.seen("update")} == {"db-small-id"}
 
 
+def test_every_update_reads_the_secret_parameters_and_sends_them_if_they_changed(stage, broker):
+    stage.input("keys", {"token": "one"})
+    orders = stage.instance().create(parametersFrom=["keys"]).edit(plan="large")
+    stage.input("keys", {"token": "two"})
+    orders.edit(plan="small").edit(plan="large")
+    assert [request.body.get("parameters") for request in broker.seen("update")] == [None, {"token": "two"}, None]
+
+
 def test_a_plan_change_needs_plan_updateable_on_the_current_plan(stage, orders):
     stage.offer(plans=["small", {"name": "large", "plan_updateable": False}])
     assert orders.edit(plan="large").ready

@@ -164,11 +164,13 @@ def _check_binding_edit(api: Api, old: Binding, spec: BindingSpec, instance: Ins
     if spec.instance != old.spec.instance:
         raise invalid("spec.instance", "is immutable; create another binding")
     _check_transforms(spec)
-    if parameters_digest(spec) == parameters_digest(old.spec):
-        return
-    if _stays_at_broker(old, spec) and not old.spec.disabled:
-        raise invalid("spec.parameters", "is immutable while the binding exists at the broker; disable it first")
-    _check_schema(api.applied_plan(instance).bind_schema, spec)
+    op, wanted = old.operation, parameters_digest(spec)
+    sent = old.current or (op.request if op else None)
+    if sent and sent.parameters_digest != wanted and _stays_at_broker(old, spec):
+        way_out = "wait until it is Disabled" if old.spec.disabled else "disable it first"
+        raise invalid("spec.parameters", f"is immutable while the binding exists at the broker; {way_out}")
+    if wanted != parameters_digest(old.spec):
+        _check_schema(api.applied_plan(instance).bind_schema, spec)
 
 
 def _edited_instance(api: Api, old: Instance, new: Instance) -> Instance:
@@ -180,11 +182,8 @@ def _edited_instance(api: Api, old: Instance, new: Instance) -> Instance:
         raise invalid("spec.broker", f"is immutable; the instance lives at {old.broker.name}")
     if spec.plan not in (None, old.spec.plan):
         plan = market.plan(old.broker, old.offering_id, spec.plan, keep=(old.plan_id, old.applied_plan_id))
-    live_plan_id, moved, enabled = (
-        _stays_at_broker(old, spec),
-        plan.id != old.plan_id,
-        old.spec.disabled > spec.disabled,
-    )
+    live_plan_id = _stays_at_broker(old, spec)
+    moved, enabled = plan.id != old.plan_id, old.spec.disabled and not spec.disabled
     new = replace(new, plan_id=plan.id)
     retuned = parameters_digest(spec) != parameters_digest(old.spec)
     if live_plan_id:
@@ -193,9 +192,12 @@ def _edited_instance(api: Api, old: Instance, new: Instance) -> Instance:
         if retuned:
             _check_schema(plan.update_schema, spec)
         return new
-    if enabled:
-        market.plan(old.broker, old.offering_id, plan.id)  # a new create needs a plan that may still be used
-    if moved and (broker := market.broker(old.broker)):
+    broker = market.broker(old.broker)
+    if enabled:  # a new create needs a broker and a plan that may still be used
+        if broker is None:
+            raise invalid("spec.disabled", f"namespace {old.key.namespace} no longer sees the broker {old.broker.name}")
+        market.plan(old.broker, old.offering_id, plan.id)
+    if moved and broker:
         new = replace(new, defaults=defaults_for(broker.spec.default_parameters, plan))
     if (moved or retuned) and not old.takeover:
         _check_schema(plan.provision_schema, spec, new.defaults)

@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+import json
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
@@ -18,8 +19,8 @@ V = TypeVar("V", bound=BaseModel)
 
 _MOST_PASSED_OVER = 2000
 """A filter that matches little gives a short page, not a slow one."""
-_MOST_BYTES = 2 * limits.MIB
-"""Lambda may answer 6 MB, and the body is escaped once more on its way."""
+_MOST_BYTES = 3 * limits.MIB
+"""Of the body as Lambda escapes it once more. An answer may have 6 MB, and the last item comes on top."""
 
 
 def _seal(listing: str, place: str) -> str:
@@ -55,5 +56,5 @@ def page(call: Call[PageQuery], rows: Iterable[tuple[str, V | None]]) -> Page[An
             passed_over += 1
         else:
             items.append(view)
-            size += len(view.model_dump_json())
+            size += len(json.dumps(view.model_dump_json()))
     return Page(items=items, next=None)

@@ -60,7 +60,7 @@ def read(response: Response, about: About, redactor: Redactor, *, request_id: st
         location=redactor.text(response.headers.get("location", ""), 300) if 300 <= response.status < 400 else None,
         retry_after=retry_after(response.headers.get("retry-after"), now),
         request_id=request_id,
-        operation=(_typed(body, "operation", str) or None) if well_formed else None,
+        operation=(body.get("operation") or None) if _is_key(body.get("operation")) else None,
         state=state,
         instance_usable=body.get("instance_usable") is not False,
         update_repeatable=body.get("update_repeatable") is not False,
@@ -84,12 +84,13 @@ def _parse(response: Response, about: About) -> JsonObject | None:
 
 
 def _fields_fit(status: int, about: About, body: JsonObject) -> bool:
-    key, credentials = body.get("operation"), body.get("credentials")
     if status == 202:
-        return key is None or (
-            isinstance(key, str) and len(key) <= limits.OPERATION_KEY_CHARACTERS and jsontext.is_unicode(key)
-        )
-    return about is not About.BINDING or credentials is None or isinstance(credentials, dict)
+        return body.get("operation") is None or _is_key(body["operation"])
+    return about is not About.BINDING or isinstance(body.get("credentials"), dict | None)
+
+
+def _is_key(key: object) -> bool:
+    return isinstance(key, str) and len(key) <= limits.OPERATION_KEY_CHARACTERS and jsontext.is_unicode(key)
 
 
 def _credentials(body: JsonObject) -> JsonObject:

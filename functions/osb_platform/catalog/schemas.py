@@ -57,7 +57,7 @@ def check(schema: object) -> JsonObject:
     if not jsontext.is_storable(schema, limits.SCHEMA):
         raise BrokenSchemaError("it is over 64 KiB or 64 levels deep, or is not Unicode")
     try:
-        _Expansion(schema).size(schema)
+        _Expansion(schema).count(schema)
     except RecursionError:
         raise BrokenSchemaError("its references are chained too deeply") from None
     _compile(schema)
@@ -65,11 +65,11 @@ def check(schema: object) -> JsonObject:
 
 
 class _Expansion:
-    """Counts the nodes of a schema with its references written out. A reference back into itself counts once."""
+    """Counts the nodes of a schema with its references written out, and the references that lead back into it."""
 
     def __init__(self, root: JsonObject) -> None:
         self._root = root
-        self._sizes: dict[int, int] = {}
+        self._counts: dict[int, tuple[int, int]] = {}
         self._named = {
             name.rpartition("#")[2] or name: node
             for _, node in jsontext.walk(root)
@@ -78,21 +78,22 @@ class _Expansion:
             if isinstance(name := node.get(key), str)
         }
 
-    def size(self, node: object) -> int:
+    def count(self, node: object) -> tuple[int, int]:
         if not isinstance(node, dict | list):
-            return 1
-        if id(node) not in self._sizes:
-            self._sizes[id(node)] = 1
+            return 1, 0
+        if id(node) not in self._counts:
+            self._counts[id(node)] = 1, 1  # what it counts as when reached from within
             children = list(node)
             if isinstance(node, dict):
                 children = [value for key, value in node.items() if key not in ("definitions", "$defs")]
                 children += [
                     self._target(ref) for key in ("$ref", "$dynamicRef") if isinstance(ref := node.get(key), str)
                 ]
-            self._sizes[id(node)] = 1 + sum(map(self.size, children))
-            if self._sizes[id(node)] > _MOST_EXPANDED:
+            counts = [self.count(child) for child in children]
+            self._counts[id(node)] = 1 + sum(size for size, _ in counts), sum(loops for _, loops in counts)
+            if self._counts[id(node)][0] > _MOST_EXPANDED:
                 raise BrokenSchemaError("its references expand too far")
-        return self._sizes[id(node)]
+        return self._counts[id(node)]
 
     def _target(self, reference: str) -> object:
         base, _, fragment = reference.partition("#")
@@ -113,7 +114,8 @@ def faults(
     With `partial`, more top-level keys are still to come, so only faults that those cannot mend are reported.
     With `mask`, no message quotes a value.
     """
-    if schema is None:
+    # Each loop in a schema can multiply the work at every level. Past the bound, the broker's own check must do.
+    if schema is None or _Expansion(schema).count(schema)[1] ** jsontext.depth(parameters) > _MOST_EXPANDED:
         return []
     found: list[str] = []
     for error in _compile(schema, mask=mask).iter_errors(parameters):

@@ -26,7 +26,7 @@ from osb_platform.lifecycle.outcomes import (
 )
 from osb_platform.lifecycle.surroundings import Surroundings
 from osb_platform.model import jsontext, limits
-from osb_platform.model.operation import Effect, OpType
+from osb_platform.model.operation import Effect, OpType, Step
 from osb_platform.model.reasons import Reason
 from osb_platform.model.record import Broker, Note
 from osb_platform.model.remote import Input
@@ -149,12 +149,20 @@ class Performance:
         record, answer = self._record, reading.answer
         if not (keeps_credentials(record, self._op, self._effect) and credentials.custody_of(answer)):
             return answer
-        if self._op.given and not reading.credentials:
-            return answer
         assert isinstance(record, Binding)
-        return replace(
-            answer, custody=self._services.credentials.keep(record, self._op.address.id, reading.credentials)
-        )
+        if not reading.credentials and self._expects_credentials(record):
+            return answer
+        custody = self._services.credentials.keep(record, self._op.address.id, reading.credentials)
+        return replace(answer, custody=custody)
+
+    def _expects_credentials(self, binding: Binding) -> bool:
+        """Some services have none. But a repeat may have had them withheld, and a successor must match its forebear."""
+        if self._op.given or binding.current is None:
+            return self._op.given
+        try:
+            return bool(self._services.credentials.known(binding, binding.current.address.id))
+        except UnavailableError:
+            return True
 
     def _secrets(self) -> list[object] | None:
         """Every secret that the broker has been told, or has told us, about this record."""
@@ -168,7 +176,8 @@ class Performance:
                 with suppress(InputError):
                     found.append(self._input(each_input))
             if isinstance(record, Binding):
-                ids = {op.address.id, *([record.current.address.id] if record.current else [])}
+                unborn = op.type is OpType.CREATE and op.step is not Step.FETCH
+                ids = record.external_ids - {op.address.id} if unborn else record.external_ids | {op.address.id}
                 found += (self._services.credentials.known(record, external_id) for external_id in sorted(ids))
         except UnavailableError:
             return None
@@ -195,6 +204,7 @@ class Performance:
 
     def _publish(self, binding: Binding) -> Outcome:
         spec, namespace = binding.spec, binding.key.namespace
+        self._services.credentials.revoke(binding)
         names = [step.add_from.secret for step in spec.secret_transforms if step.add_from]
         inputs = {name: self._services.inputs.read(namespace, name, fresh=True).values for name in names}
         try:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from osb_platform.lifecycle import attempts, creating, credentials, deleting, inspecting, updating
+from osb_platform.lifecycle import attempts, creating, credentials, deleting, inspecting, requests, updating
 from osb_platform.lifecycle.outcomes import Answer, Invalid, Kept, NoSecret, Outcome, Prepared, Setback, Silence
 from osb_platform.lifecycle.surroundings import Surroundings
 from osb_platform.model.operation import Effect, Operation, OpType, Step
@@ -51,10 +51,11 @@ def apply(record: Resource, act: Act, outcome: Outcome, around: Surroundings) ->
 def _prepared(record: Resource, op: Operation, outcome: Outcome, around: Surroundings) -> Resource:
     assert op.request is not None
     if isinstance(outcome, Prepared):
-        request = replace(op.request, inputs=outcome.inputs)
+        request = requests.prepared(op.request, outcome.inputs, record.current)
         return replace(record, operation=replace(op, step=Step.SEND, request=request, failures=0, note=None))
     assert isinstance(outcome, Invalid | Setback)
-    if isinstance(outcome, Setback):
+    rotating = op.type is OpType.CREATE and record.current is not None
+    if isinstance(outcome, Setback) and not rotating:
         return replace(record, operation=attempts.back_off(op, outcome.note, around))
     if op.type is OpType.UPDATE and record.current:
         return updating.fail(record, op, record.current, outcome.note)

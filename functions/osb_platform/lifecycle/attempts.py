@@ -71,7 +71,7 @@ def start_polling(op: Operation, answer: Answer, around: Surroundings) -> Operat
         op,
         step=Step.POLL,
         doubt=True,
-        key=answer.operation if answer.well_formed else None,
+        key=answer.operation,
         details=merged(op.details, answer.details),
         accepted_at=around.now,
         durations=around.durations,

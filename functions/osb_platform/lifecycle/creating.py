@@ -168,6 +168,7 @@ def promote(record: Resource, op: Operation, around: Surroundings, where: Kept |
         suspect_until=op.sent_at + 2 * around.landing_window if op.interrupt_doubt else None,
     )
     if isinstance(record, Binding) and record.current:
+        current = replace(current, stale=rotation.gains_no_time(current.details, record.current.details))
         record = rotation.superseded(record, record.current)
     record = replace(record, current=current, operation=None, failure=None, drift=None, check_at=around.now + DAY)
     if not isinstance(record, Binding):

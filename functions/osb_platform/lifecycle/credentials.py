@@ -56,7 +56,7 @@ def kept(binding: Binding, current: Remote, where: Kept, now: float) -> Binding:
 def missing(binding: Binding, current: Remote) -> Binding:
     """Someone removed the secret, and its policy with it."""
     current = replace(current, kept=False, published=None)
-    return replace(binding, current=current, secret=SecretState.UNKNOWN, readers=None, operation=None)
+    return replace(binding, current=current, secret=SecretState.UNKNOWN, readers=(), operation=None)
 
 
 def custody_of(exchange: Exchange) -> Kept | Custody | None:

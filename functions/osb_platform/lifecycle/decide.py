@@ -104,14 +104,12 @@ def _reconsider(record: Resource, around: Surroundings) -> Resource:
         return record
     if record.deletion and record.deletion.abandon and op.type is not OpType.ERASE:
         if op.type is OpType.CREATE and not op.idle:  # kept on the books, so that the last event can name it
-            record = retiring.put(
-                record, Retiring(address=op.address, cause=Cause.ORPHAN, not_before=None, generation=0)
-            )
+            left = Retiring(address=op.address, cause=Cause.ORPHAN, not_before=None, generation=op.generation)
+            record = retiring.put(record, left)
         return replace(record, operation=None)
     stale = op.generation != record.generation
-    starves_others = record.obstacle in (Obstacle.INSTANCE, Obstacle.BINDINGS) and retiring.due(record, around.now)
     moot = op.type is OpType.UPDATE and not record.wanted and not op.outstanding
-    if moot or (op.idle and (stale or starves_others)):
+    if moot or (op.idle and (stale or _starves_others(record, op, around))):
         return _drop(record, op)
     if stale and record.intents.retry and op.type is not OpType.RETIRE:
         op = replace(op, next_at=around.now)
@@ -119,6 +117,13 @@ def _reconsider(record: Resource, around: Surroundings) -> Resource:
     if op.type is OpType.CREATE and not record.wanted:
         return creating.called_off(record, op, around)
     return record
+
+
+def _starves_others(record: Resource, op: Operation, around: Surroundings) -> bool:
+    """An operation that is getting nowhere gives its turn to a retiring id, once its own backoff has run out."""
+    failing = op.failures > 0 and op.next_at <= around.now and op.type not in (OpType.RETIRE, OpType.ERASE)
+    waiting = record.obstacle in (Obstacle.INSTANCE, Obstacle.BINDINGS)
+    return (failing or waiting) and retiring.due(record, around.now) is not None
 
 
 def _drop(record: Resource, op: Operation) -> Resource:
@@ -224,7 +229,7 @@ def _claim(record: Resource, op: Operation, effect: Effect, around: Surroundings
 def _touching_secret(binding: Binding, op: Operation, effect: Effect) -> Binding:
     """From here on the secret may hold something else, even if the worker is never heard from again."""
     if effect is Effect.PUBLISH and binding.current:
-        return replace(binding, current=replace(binding.current, published=None), readers=None)
+        return replace(binding, current=replace(binding.current, published=None))
     if op.type is OpType.ADOPT:  # unlike a create, it can be dropped without a look at the secret
         return replace(binding, secret=SecretState.UNKNOWN)
     if keeps_credentials(binding, op, effect) and binding.secret is SecretState.ABSENT:

@@ -66,6 +66,8 @@ def verified(record: Resource, op: Operation, current: Remote, exchange: Exchang
 
 def adopting(record: Resource, op: Operation, outcome: Outcome, around: Surroundings) -> Resource:
     """Until it succeeds, the id is not ours: nothing is mitigated, and deleting the record sends nothing."""
+    if not record.wanted:
+        return replace(record, operation=None)
     match outcome:
         case Kept():
             return _adopted(record, op, around, outcome)

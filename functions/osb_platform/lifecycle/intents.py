@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import TypeVar
 
-from osb_platform.lifecycle import roster
+from osb_platform.lifecycle import retiring, roster
 from osb_platform.model.catalog import Plan
 from osb_platform.model.names import Phase
 from osb_platform.model.operation import Effect, OpType
@@ -45,7 +45,7 @@ def require_staying(instance: Instance) -> None:
 def check_edit(record: Resource, spec: ResourceSpec, *, confirm: bool) -> None:
     if not spec.disabled or record.spec.disabled:
         return
-    if record.spec.deletion_protection and record.external_ids and not confirm:
+    if record.protected and not confirm:
         raise RefusedError(f"{record.key} has deletionProtection, and disabling destroys it; add confirm=true")
     if isinstance(record, Instance) and (enabled := roster.named(record, Link.WANTED)):
         raise RefusedError(f"{record.key} has enabled bindings: {roster.some(enabled)}; disable or delete them first")
@@ -74,13 +74,13 @@ def delete(record: Resource, request: Deletion) -> Resource:
 
 
 def _require_unprotected(record: Resource) -> None:
-    if record.spec.deletion_protection and record.external_ids:
+    if record.protected:
         raise RefusedError(f"{record.key} has deletionProtection; set it to false first")
 
 
 def _with_bindings(instance: Instance, deletion: Deletion, *, cascade: bool) -> Instance:
     if cascade:
-        if protected := roster.named(instance, Link.PROTECTED | Link.LIVE):
+        if protected := roster.named(instance, Link.PROTECTED):
             raise RefusedError(
                 f"these bindings have deletionProtection: {roster.some(protected)}; set it to false first"
             )
@@ -147,14 +147,17 @@ def rotate(binding: Binding, caller: Caller, overlap_seconds: int | None) -> Res
     _require_live(binding)
     if binding.current and binding.current.suspect_until is not None:
         raise RefusedError(f"{binding.key} may have been unbound; cancel-deletion with confirm=true first")
+    if len(binding.retiring) >= retiring.MOST:
+        raise RefusedError(f"{binding.key} has {retiring.MOST} ids that are yet to be unbound; retire them first")
     intents = replace(binding.intents, rotate=True, overlap_seconds=overlap_seconds)
     return replace(raised(binding, caller), intents=intents)
 
 
 def retire(binding: Binding, caller: Caller) -> Resource:
-    if not any(entry.cause is Cause.ROTATED for entry in binding.retiring):
+    ids = tuple(entry.address.id for entry in binding.retiring if entry.cause is Cause.ROTATED)
+    if not ids:
         raise RefusedError(f"{binding.key} has no predecessor to retire")
-    return replace(raised(binding, caller), intents=replace(binding.intents, retire=True))
+    return replace(raised(binding, caller), intents=replace(binding.intents, retire=ids))
 
 
 def _require_live(record: Resource) -> None:

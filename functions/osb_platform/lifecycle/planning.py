@@ -27,9 +27,7 @@ def observe(record: Resource, now: float) -> Resource:
         failed_upgrade=False,
         intents=Intents(),
     )
-    record = retiring.release(record, Cause.PARKED, now)
-    if intents.retire:
-        record = retiring.release(record, Cause.ROTATED, now)
+    record = retiring.release(record, lambda e: e.cause is Cause.PARKED or e.address.id in intents.retire, now)
     if intents.retry:
         entries = tuple(replace(entry, not_before=now) if entry.failures else entry for entry in record.retiring)
         record = replace(record, retiring=entries)
@@ -38,10 +36,12 @@ def observe(record: Resource, now: float) -> Resource:
     if not isinstance(record, Binding):
         return replace(record, intents=Intents(retry=intents.retry, upgrade=intents.upgrade))
     if intents.rotate:
-        return replace(record, renewal=Renewal(at=now, overlap_seconds=intents.overlap_seconds))
+        return replace(record, renewal=Renewal(at=now, requested=True, overlap_seconds=intents.overlap_seconds))
+    # A scheduled rotation that has been failing is decided afresh, since the schedule may be what changed.
+    renewal = record.renewal if record.renewal and record.renewal.requested else None
     if intents.retry:
-        return replace(record, check_at=now, renewal=record.renewal and replace(record.renewal, at=now))
-    return record
+        return replace(record, check_at=now, renewal=renewal and replace(renewal, at=now))
+    return replace(record, renewal=renewal)
 
 
 def needed(record: Resource, around: Surroundings) -> OpType | None:
@@ -86,7 +86,9 @@ def _needed_by_binding(binding: Binding, current: Remote, around: Surroundings) 
 
 def _rotation_time(binding: Binding, current: Remote) -> float | None:
     """A Failed binding rotates only on request: that is the way out when its credentials cannot be had."""
-    held = (binding.failure and not binding.renewal) or current.suspect_until is not None
+    held = (
+        binding.failure and not (binding.renewal and binding.renewal.requested)
+    ) or current.suspect_until is not None
     return None if held or len(binding.retiring) >= retiring.MOST else rotation.due_at(binding, current)
 
 
@@ -109,7 +111,7 @@ def is_finished(record: Resource) -> bool:
 def start(record: Resource, around: Surroundings) -> Resource:
     """The record with its next operation, if it needs one."""
     if record.current is None:
-        record = retiring.release(record, Cause.ROTATED, around.now)
+        record = retiring.release(record, lambda entry: entry.cause is Cause.ROTATED, around.now)
     if _needs_erasing(record):
         return replace(record, operation=_new(record, around, OpType.ERASE, Step.ERASE, _NO_ADDRESS))
     if is_finished(record):

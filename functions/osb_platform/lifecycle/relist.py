@@ -102,7 +102,8 @@ def _recorded(broker: Broker, outcome: Listed | Unlisted, moment: Moment) -> Bro
         failures = broker.failures + 1
         seconds = pacing.no_sooner_than(outcome.retry_after, min(pacing.backoff(failures, moment), _LONGEST_BACKOFF))
         broker = replace(broker, failures=failures, relist_at=broker.relist_at or now + seconds)
-        return broker if broker.deletion else replace(broker, phase=Phase.FAILED, note=outcome.note)
+        no_news = broker.deletion is not None or outcome.note.reason is Reason.BROKER_SATURATED
+        return broker if no_news else replace(broker, phase=Phase.FAILED, note=outcome.note)
     scheduled = now + spec.relist_seconds if spec.relist_seconds and not spec.paused else None
     broker = replace(
         broker,

@@ -131,14 +131,24 @@ def update(record: Instance, current: Remote, around: Surroundings) -> Request:
         body["maintenance_info"] = {"version": version}
     wanted = parameters_digest(record.spec)
     resend = wanted != current.parameters_digest or current.dirty or record.intents.retry
-    if resend:
+    if resend or record.spec.parameters_from:
         body["parameters"] = record.spec.parameters
     return Request(
         body=body,
         parameters_digest=wanted,
         origin=home,
-        inputs=tuple(map(Input, record.spec.parameters_from)) if resend else (),
+        inputs=tuple(map(Input, record.spec.parameters_from)),
+        parameters_if_changed=not resend,
         maintenance_version=version,
         upgrade=record.intents.upgrade,
         retry=record.intents.retry,
     )
+
+
+def prepared(request: Request, inputs: tuple[Input, ...], current: Remote | None) -> Request:
+    """The request with the versions of its secrets frozen."""
+    if request.parameters_if_changed and current and inputs == current.inputs:
+        return replace(
+            request, body={key: value for key, value in request.body.items() if key != "parameters"}, inputs=()
+        )
+    return replace(request, inputs=inputs)

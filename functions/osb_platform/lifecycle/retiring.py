@@ -1,5 +1,6 @@
 """External ids that are no longer wanted. Orphans, ids to confirm and predecessors all leave by this one list."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from osb_platform.lifecycle.surroundings import Surroundings
@@ -7,7 +8,7 @@ from osb_platform.model.operation import Operation
 from osb_platform.model.remote import Address, Cause, Retiring
 from osb_platform.model.resource import Resource
 
-MOST = 32
+MOST = 64
 """No new id is made while this many are retiring, which bounds the record and a broken broker's litter."""
 
 
@@ -34,11 +35,11 @@ def gone(record: Resource, op: Operation, around: Surroundings) -> Resource:
     )
 
 
-def release(record: Resource, cause: Cause, now: float) -> Resource:
-    """End the wait of every entry with this cause. One that is backing off keeps its time."""
-    if not any(entry.cause is cause for entry in record.retiring):
+def release(record: Resource, chosen: Callable[[Retiring], bool], now: float) -> Resource:
+    """End the wait of the chosen entries. One that is backing off keeps its time."""
+    if not any(map(chosen, record.retiring)):
         return record
-    entries = tuple(_released(entry, now) if entry.cause is cause else entry for entry in record.retiring)
+    entries = tuple(_released(entry, now) if chosen(entry) else entry for entry in record.retiring)
     return replace(record, retiring=entries)
 
 

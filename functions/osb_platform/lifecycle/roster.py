@@ -15,7 +15,7 @@ def link_of(binding: Binding) -> int:
         (Link.WANTED, binding.wanted),
         (Link.DELETING, binding.deletion is not None),
         (Link.ABANDONED, binding.deletion is not None and binding.deletion.abandon),
-        (Link.PROTECTED, binding.spec.deletion_protection),
+        (Link.PROTECTED, binding.protected),
         (Link.LIVE, bool(binding.external_ids)),
         (Link.REFUSED, current is not None and current.refusal is not None and not binding.intents.retry),
         (Link.HOLDS_LOCK, op is not None and op.outstanding),

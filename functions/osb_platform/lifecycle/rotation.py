@@ -6,12 +6,14 @@ from osb_platform.lifecycle import pacing, retiring
 from osb_platform.lifecycle.surroundings import Surroundings
 from osb_platform.model.reasons import Reason
 from osb_platform.model.record import Note
-from osb_platform.model.remote import Cause, Remote, Retiring
+from osb_platform.model.remote import Cause, Details, Remote, Retiring
 from osb_platform.model.resource import Binding, Renewal, Resource
 from osb_platform.model.specs import DAY
 
-_STILLBORN_DELAY = 600
-"""Credentials that are stale on arrival are not replaced faster than Secrets Manager sheds versions."""
+_STALE_DELAY = 900
+"""Credentials that are stale on arrival are not replaced faster than Secrets Manager sheds versions: 100 a day."""
+
+HELD = Note(Reason.ROTATION_FAILED, f"No rotation starts while {retiring.MOST} ids await unbinding; retire them.")
 
 
 def due_at(binding: Binding, current: Remote) -> float | None:
@@ -24,8 +26,14 @@ def due_at(binding: Binding, current: Remote) -> float | None:
         (current.details.expires_at, 0.2, DAY),
     ):
         if limit is not None:
-            times.append(limit - min((limit - born) * share, most) if limit > born else born + _STILLBORN_DELAY)
+            ahead = limit - min((limit - born) * share, most)
+            times.append(max(limit, born + _STALE_DELAY) if current.stale or limit <= born else ahead)
     return min(times, default=None)
+
+
+def gains_no_time(successor: Details, predecessor: Details) -> bool:
+    new, old = (each.renew_before or each.expires_at for each in (successor, predecessor))
+    return new is not None and old is not None and new <= old
 
 
 def failed(binding: Binding, note: Note, around: Surroundings) -> Binding:

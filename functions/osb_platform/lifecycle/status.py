@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from osb_platform.lifecycle import inspecting, pacing, planning, retiring, roster
+from osb_platform.lifecycle import inspecting, pacing, planning, retiring, roster, rotation
 from osb_platform.lifecycle.surroundings import Surroundings
 from osb_platform.model.names import Phase
 from osb_platform.model.operation import Operation, OpType, Step
@@ -87,6 +87,8 @@ def _present(record: Resource, current: Remote, doing: OpType | None) -> tuple[P
         return Phase.FAILED, inspecting.UNVERIFIABLE if current.suspect_until is not None else _UNUSABLE
     if record.operation and _is_asked_for(record, record.operation):
         return Phase.UPDATING, _activity(record)
+    if isinstance(record, Binding) and len(record.retiring) >= retiring.MOST:
+        return Phase.READY, rotation.HELD
     return Phase.READY, renewal.note if renewal and renewal.note else _READY
 
 

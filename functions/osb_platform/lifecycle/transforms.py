@@ -1,11 +1,16 @@
 """`secretTransforms`: from the broker's credentials to what the application wants to read."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import jmespath
 from jmespath.exceptions import JMESPathError
 
+from osb_platform.model import jsontext, limits
 from osb_platform.model.specs import Add, JsonObject, SecretTransform
+
+_MULTIPLYING = ("multi_select_list", "multi_select_dict")
+_MOST_COPIES = 256
 
 
 class TransformError(Exception):
@@ -14,9 +19,12 @@ class TransformError(Exception):
 
 def check_path(path: str) -> None:
     try:
-        jmespath.compile(path)
+        tree = jmespath.compile(path).parsed
     except (JMESPathError, RecursionError):
         raise TransformError("is not a JMESPath expression") from None
+    nodes = (node for _, node in jsontext.walk(tree) if isinstance(node, dict) and node.get("type") in _MULTIPLYING)
+    if math.prod(len(node.get("children") or [None]) for node in nodes) > _MOST_COPIES:
+        raise TransformError("copies its input too many times")
 
 
 def transform(
@@ -45,4 +53,8 @@ def _value(add: Add, credentials: JsonObject) -> object:
         raise TransformError(f"the path {add.path} for {add.key} does not fit the credentials") from None
     if value is None:
         raise TransformError(f"the path {add.path} for {add.key} finds nothing in the credentials")
+    # Checked at each step, since each may double the result of the one before.
+    is_json = all(isinstance(node, dict | list | str | int | float | None) for _, node in jsontext.walk(value))
+    if not is_json or jsontext.size(value) > limits.SECRET:
+        raise TransformError(f"the path {add.path} for {add.key} gives no JSON value that a secret can hold")
     return value

@@ -74,6 +74,8 @@ class Request:
     parameters_digest: str
     origin: Origin
     inputs: tuple[Input, ...] = ()
+    parameters_if_changed: bool = False
+    """An update that sends `parameters` only if one of the inputs turns out to have a new version."""
     maintenance_version: str | None = None
     upgrade: bool = False
     retry: bool = False

@@ -72,6 +72,8 @@ class Remote:
     """The broker refused to delete it."""
     kept: bool = False
     """Bindings: its credentials are in Secrets Manager."""
+    stale: bool = False
+    """Bindings: it is due for renewal no later than the one it replaced, so rotating early gains nothing."""
     published: str | None = None
     """Bindings: the digest of the transforms with which its credentials are the secret's current version."""
 

@@ -18,7 +18,8 @@ class Intents:
     upgrade: bool = False
     rotate: bool = False
     overlap_seconds: int | None = None
-    retire: bool = False
+    retire: tuple[str, ...] = ()
+    """The predecessors at the time of asking, and none that a rotation under way adds."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -72,6 +73,12 @@ class Resource(Record):
     @property
     def wanted(self) -> bool:
         return self.deletion is None and not self.spec.disabled
+
+    @property
+    def protected(self) -> bool:
+        """Protection covers whatever may exist at the broker, an adoption that has not failed included."""
+        adopting = self.takeover is not None and self.failure is None
+        return self.spec.deletion_protection and (adopting or bool(self.external_ids))
 
     @property
     def usable(self) -> bool:
@@ -134,6 +141,7 @@ class Renewal:
     """A rotation that was asked for or has failed, until one succeeds."""
 
     at: float
+    requested: bool = False
     overlap_seconds: int | None = None
     failures: int = 0
     note: Note | None = None
@@ -145,8 +153,8 @@ class Binding(Resource):
     secret: SecretState = SecretState.ABSENT
     secret_arn: str | None = None
     original_arn: str | None = None
-    readers: tuple[str, ...] | None = ()
-    """Whom the secret's policy admits; None while unknown."""
+    readers: tuple[str, ...] = ()
+    """Whom the secret's policy was last known to admit."""
     renewal: Renewal | None = None
     rotations: int = 0
     succeeding: bool = False

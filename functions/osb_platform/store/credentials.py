@@ -87,12 +87,12 @@ class Credentials:
         return self._vault.get(self._own(binding)) is not None
 
     def known(self, binding: Binding, external_id: str) -> JsonObject:
-        """The credentials of an id, if they were kept: for striking out of what the broker says."""
+        """The credentials of an id, if they were kept. Their absence is not cached: they may come at any moment."""
         key, now = (binding.uid, external_id), self._runtime.now()
         if (cached := self._known.get(key, now)) is not None:
             return cached
         kept = self._find(binding, external_id)[0]
-        return self._known.put(key, jsontext.loads(kept.value) if kept else {}, now + _CACHED_FOR)
+        return self._known.put(key, jsontext.loads(kept.value), now + _CACHED_FOR) if kept else {}
 
     def _find(self, binding: Binding, external_id: str) -> tuple[Secret | None, bool]:
         """The kept version, and whether it is among the originals."""
@@ -109,11 +109,15 @@ class Credentials:
         text, original_arn = _text(transform(credentials)), kept.arn if is_original else None
         if binding.spec.secret_transforms and not is_original:  # before anything overwrites them
             original_arn = self._vault.put(self._originals(binding), kept.version, _text(credentials))
-        readers = binding.spec.readers
         secret_arn = self._write_if_changed(own, text, self._vault.get(own))
-        if binding.readers != tuple(readers):
-            self._vault.share(own, readers)
+        self._vault.share(own, binding.spec.readers)
         return Kept(secret_arn=secret_arn, original_arn=original_arn)
+
+    def revoke(self, binding: Binding) -> None:
+        """Readers go before anything that can fail, and come only after the transforms that were meant for them."""
+        staying = [reader for reader in binding.readers if reader in binding.spec.readers]
+        if len(staying) < len(binding.readers) and self.exists(binding):
+            self._vault.share(self._own(binding), staying)
 
     def _write_if_changed(self, name: str, text: str, current: Secret | None) -> str:
         return (
@@ -125,8 +129,7 @@ class Credentials:
         for name in (self._own(binding), self._originals(binding)):
             if current := self._vault.get(name):
                 self._write_if_changed(name, "{}", current)
-        if binding.readers != ():
-            self._vault.share(self._own(binding), ())
+        self._vault.share(self._own(binding), ())
 
     def destroy(self, binding: Binding) -> None:
         self._vault.delete(self._own(binding))
