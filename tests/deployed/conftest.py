@@ -9,6 +9,7 @@ import uuid
 import pytest
 
 from osb_cli.local.sample.server import SampleServer
+from tests.deployed.scene import staged
 from tests.support.deployed import DevProcess, Platform
 
 
@@ -38,3 +39,10 @@ def sample(platform, namespace, tmp_path):
     with SampleServer(tmp_path / "sample") as server:
         server.register(platform.endpoint, namespace, namespaces=[namespace])
         yield server
+
+
+@pytest.fixture
+def scene(platform, namespace):
+    """The scriptable broker, registered under the namespace's name, with short words for the API."""
+    with staged(platform, namespace) as scene:
+        yield scene

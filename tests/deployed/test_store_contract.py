@@ -1,0 +1,121 @@
+"""The simulation's table and vault behave as DynamoDB and Secrets Manager do: the same tests pass on both."""
+
+import uuid
+
+import pytest
+from botocore.exceptions import ClientError
+
+from osb_platform.store.dynamo import DynamoTable
+from osb_platform.store.table import Check, ConflictError, Count, Delete, Expect, Item, ItemKey, Put, items
+from osb_platform.store.vault import SecretsManagerVault
+from tests.simulation.memory import MemoryTable, MemoryVault
+
+
+@pytest.fixture(params=["memory", "dynamodb"])
+def table(request, platform):
+    real = DynamoTable(platform.aws("dynamodb"), platform.outputs["TableName"])
+    return MemoryTable() if request.param == "memory" else real
+
+
+@pytest.fixture
+def item(namespace):
+    return lambda sk, stamp="", **attributes: Item(ItemKey(namespace, sk), f'{{"é": "{sk}"}}', stamp, attributes)
+
+
+def loses(table, *writes):
+    with pytest.raises(ConflictError) as conflict:
+        table.commit(writes)
+    return conflict.value.write
+
+
+def test_an_item_reads_back_as_it_was_written(table, item):
+    written = item("a", "1", format=1, colour="")
+    assert table.get(written.key) is None
+    table.commit([Put(written)])
+    assert table.get(written.key) == written
+    table.commit([Delete(written.key)])
+    assert table.get(written.key) is None
+
+
+def test_conditions(table, item):
+    first, second = item("a", "1"), item("a", "2")
+    assert loses(table, Put(first, "0")) == Put(first, "0")
+    table.commit([Put(first, Expect.ABSENT)])
+    for write in (Put(second, Expect.ABSENT), Put(second, "0"), Delete(first.key, "0"), Check(first.key, "0")):
+        assert loses(table, write) == write
+    table.commit([Put(second, "1")])
+    table.commit([Delete(first.key, "2")])
+
+
+def test_a_transaction_is_all_or_nothing(table, item):
+    a, b, guard = item("a"), item("b"), item("guard", "1")
+    assert loses(table, Put(a), Check(guard.key, "1"), Put(b)) == Check(guard.key, "1")
+    assert table.get_many([a.key, b.key]) == []
+    table.commit([Put(a), Check(guard.key, Expect.ABSENT), Put(b)])
+    assert table.get_many([b.key, guard.key, a.key]) == [b, a]
+
+
+def test_counts(table, item):
+    key = item("count").key
+    assert loses(table, Count(key, 1, most=0))
+    table.commit([Count(key, 0, most=0)])
+    table.commit([Count(key, 1, most=2)])
+    table.commit([Count(key, 1, most=2)])
+    assert loses(table, Count(key, 1, most=2))
+    assert loses(table, Count(key, 0, most=0))
+    table.commit([Count(key, -2)])
+    table.commit([Count(key, 0, most=0)])
+
+
+def test_queries_and_batches(table, item, namespace):
+    every = [item(f"{prefix}#{n:03}") for prefix in "ab" for n in range(60)]
+    table.write_many([Put(each) for each in reversed(every)])
+    assert list(items(table, namespace, batch=7)) == table.get_many([each.key for each in every]) == every
+    page = table.query(namespace, prefix="a#", after="a#0505", limit=3)
+    assert (page.items, page.more) == (every[51:54], True)
+    assert not table.query(namespace, prefix="a#", after="a#057").more
+    table.write_many([Delete(each.key) for each in every[1:]])
+    assert table.query(namespace).items == every[:1]
+
+
+def test_the_sparse_indexes(table, item, namespace):
+    timed = [item(sk, dueShard=namespace, dueAt=at) for sk, at in (("a", 30), ("b", 9), ("c", 31))]
+    listed = [item(sk, listKey=namespace, listSort=place) for sk, place in (("d", "z"), ("e", "x"), ("f", "y"))]
+    table.write_many([Put(each) for each in timed + listed])
+    assert [key.sk for key in table.due(namespace, 30, 10)] == ["b", "a"]
+    assert [key.sk for key in table.listing(namespace, after="", limit=2)] == ["e", "f"]
+    assert [key.sk for key in table.listing(namespace, after="y", limit=2)] == ["d"]
+    table.commit([Put(item("b"))])
+    assert [key.sk for key in table.due(namespace, 99, 1)] == ["a"]
+
+
+def test_a_write_recognises_itself_after_a_retry_by_the_sdk(platform, item):
+    client = platform.aws("dynamodb")
+
+    class Retrying:
+        def put_item(self, **request):
+            client.put_item(**request)
+            with pytest.raises(ClientError) as second:
+                client.put_item(**request)
+            raise second.value
+
+    DynamoTable(Retrying(), platform.outputs["TableName"]).commit([Put(item("a", "1"), Expect.ABSENT)])
+
+
+@pytest.mark.parametrize("kind", ["memory", "secrets manager"])
+def test_the_vault(platform, namespace, kind):
+    real = SecretsManagerVault(platform.aws("secretsmanager"), kms_key_arn=None, trusted_org_id=None)
+    vault, (one, two) = MemoryVault() if kind == "memory" else real, (str(uuid.uuid4()) for _ in range(2))
+    assert vault.get(namespace) is None
+    arn = vault.put(namespace, one, "1")
+    assert vault.put(namespace, one, "1") == arn
+    assert vault.get(namespace, two) is None
+    assert vault.put(namespace, two, "2") == arn
+    current, previous = vault.get(namespace), vault.get(namespace, one)
+    assert (current.version, current.value, current.is_current) == (two, "2", True)
+    assert (previous.value, previous.is_current) == ("1", False)
+    for _ in range(2):
+        vault.delete(namespace)
+    vault.revive(namespace)
+    vault.share(namespace, [])
+    assert vault.get(namespace) is None
