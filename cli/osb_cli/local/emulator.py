@@ -22,7 +22,7 @@ REGION = "us-east-1"
 _KEY = "osb-local"
 _INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "XDG_CACHE_HOME", "PYTHONPATH", "LD_LIBRARY_PATH")
 _START_SECONDS = 120
-_STOP_SECONDS = 60
+_STOP_SECONDS = 300
 
 
 def address(port: int) -> Emulator:
@@ -80,6 +80,7 @@ def running(directory: Path, port: int) -> Iterator[Child]:
         "S3_DATA_DIR": str(directory / "state/s3"),
         "TMPDIR": str(scratch),
         "LOG_LEVEL": "WARNING",
+        "POWERTOOLS_LOG_LEVEL": "INFO",  # The functions inherit the emulator's level, and Powertools would heed it.
         "SFTP_ENABLED": "0",
         "IOT_MTLS_ENABLED": "0",
         # Given a Docker daemon, ministack removes the containers of other ministacks as it starts.

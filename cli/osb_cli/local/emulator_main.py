@@ -9,7 +9,9 @@ import signal
 import sys
 import threading
 import time
+import zipfile
 from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any
 
 from ministack import app
@@ -17,6 +19,7 @@ from ministack.core import iam_evaluator, lambda_runtime
 from ministack.services import lambda_svc
 
 from osb_cli.local.gate import BUSY, Gate
+from osb_cli.local.unzipping import SharedZipFile
 
 _PRINCIPAL_TAG = re.compile(r"\$\{(aws:PrincipalTag/[^}]+)\}")
 _DRAIN_SECONDS = 5
@@ -41,6 +44,11 @@ def _queue_invocations() -> None:
             return invoke(function, config, event, request_id, time.time())
 
     lambda_svc._execute_function_dispatch = in_turn
+
+
+def _share_code() -> None:
+    """ministack unzips the bundle for each process. That slows every cold start, and a stop by up to a minute."""
+    lambda_runtime.zipfile = SimpleNamespace(**{**vars(zipfile), "ZipFile": SharedZipFile})
 
 
 def _forget_stream_positions() -> None:
@@ -78,6 +86,7 @@ def _stop_with_parent() -> None:
 
 def main() -> None:
     _queue_invocations()
+    _share_code()
     _forget_stream_positions()
     _resolve_tags_in_policies()
     threading.Thread(target=_stop_with_parent, daemon=True).start()

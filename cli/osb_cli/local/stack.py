@@ -73,6 +73,7 @@ class LocalStack:
         return self.outputs().get("LocalFingerprint") == self.fingerprint()
 
     def deploy(self) -> None:
+        (self._directory / "logs").mkdir(parents=True, exist_ok=True)
         assembly = self._directory / "cdk.out"
         shutil.rmtree(assembly, ignore_errors=True)
         context = self._context | {"osb:fingerprint": self.fingerprint(), "osb:bundle": str(toolchain.host_bundle())}
