@@ -26,6 +26,12 @@ class Stage(World):
         self.ok("PATCH", "/brokers/main", {"spec": spec})
         self.run(1)
 
+    def until(self, condition, limit=HOUR):
+        end = self.clock.time + limit
+        while not condition():
+            assert self.clock.time < end
+            self.run(0.25)
+
     def ok(self, method, path, body=None, caller=ALICE):
         status, view = self.call(method, path, body, caller)
         assert status < 300, (status, view)

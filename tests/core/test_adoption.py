@@ -3,7 +3,7 @@
 import pytest
 
 from tests.core.stage import DAY, HOUR
-from tests.support.broker import Reply
+from tests.support.broker import Hang, Reply
 
 CONTEXT = {"platform": "kubernetes", "namespace": "old", "clusterid": "c1", "instance_name": "legacy"}
 
@@ -54,6 +54,24 @@ def test_backing_out_of_an_adoption_never_deletes_and_protection_covers_it(stage
     it.edit(deletionProtection=False).delete()
     stage.run(10)
     assert (it.gone, it.at_broker(), list(stage.vault.versions)) == (True, ["old/1"], ["osb/brokers/auth"])
+
+
+def test_a_cascade_waits_for_a_binding_whose_adoption_is_in_flight(stage, broker, orders):
+    app = stage.binding()
+    preload(stage, app)
+    stage.broker_latency = lambda: 5
+    adopt(stage, app)
+    orders.delete("?cascade=true")
+    stage.run(20)
+    assert broker.mutations == ["provision", "unbind", "deprovision"]
+
+
+def test_no_binding_is_adopted_onto_an_instance_whose_delete_is_in_flight(stage, broker, orders):
+    app = stage.binding()
+    preload(stage, app)
+    broker.script("deprovision", Hang())
+    orders.edit(disabled=True).edit(disabled=False)
+    assert adopt(stage, app).state == ("Pending", "WaitingForInstance")
 
 
 def test_an_external_id_has_one_owner(stage, it):

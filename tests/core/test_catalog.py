@@ -6,6 +6,8 @@ from urllib.parse import quote
 
 import pytest
 
+from osb_platform.engine.messages import Turn
+from osb_platform.model.names import Key, Kind
 from tests.core.stage import DAY, HOUR, Stage
 from tests.simulation.cloud import PREFIX
 from tests.support.broker import PASSWORD, USERNAME, Drop, Hang, Reply, offering
@@ -176,6 +178,18 @@ def test_a_broker_heals_once_its_secret_exists_and_again_once_it_is_right(stage)
     stage.put_secret("brokers/late", {"username": USERNAME, "password": PASSWORD})
     stage.run(360)
     assert late.ready
+
+
+def test_a_sync_tries_the_secret_as_it_is_now(stage, main):
+    stage.put_secret("brokers/auth", {"token": "wrong"})
+    assert main.post("sync").state == ("Failed", "Unauthorized")
+
+
+def test_a_wake_for_a_broker_that_needs_nothing_does_nothing(stage, broker, main):
+    stage.invoke(Turn(key=Key(Kind.BROKER, "", "main")))
+    broker.requests.clear()
+    stage.run(1)
+    assert broker.requests == []
 
 
 def test_a_rotated_password_costs_no_failure(stage, broker):

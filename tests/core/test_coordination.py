@@ -138,6 +138,15 @@ def test_doubled_messages_send_nothing_twice(stage, broker, it):
     assert [verb for verb in it.seen() if verb != "poll"] == [it.creates, it.deletes]
 
 
+def test_a_doubled_invocation_starts_no_second_execution(stage, broker, it):
+    broker.script(it.creates, Reply(429, headers={"Retry-After": "60"}))
+    it.create()
+    (execution,) = stage.executions.values()
+    stage.invoke(Turn(key=execution.input.key))
+    stage.run(70)
+    assert (it.works, len(stage.executions)) == (True, 1)
+
+
 def test_an_execution_that_is_stopped_is_replaced_at_once(stage, broker, it):
     stage.sweeping = False
     broker.slow(it.creates, seconds=10)

@@ -67,7 +67,7 @@ def test_a_failed_write_is_first_retried_in_place(stage, broker, asynchronous):
         broker.slow("bind", seconds=0.5)
     fail_writes(stage, 3)
     app = stage.binding().create()
-    stage.run(5)
+    stage.run(10)
     assert app.works
     assert app.seen() == (["bind", "poll", "get_binding"] if asynchronous else ["bind"])
 
@@ -77,9 +77,8 @@ def test_credentials_that_could_not_be_written_are_got_again(stage, retrievable,
     stage.offer(bindings_retrievable=retrievable)
     fail_writes(stage, 8)
     app = stage.binding().create()
-    stage.run(2.5)
-    assert app.state == ("Creating", "SecretWriteFailed")
-    stage.run(15)
+    stage.until(lambda: app.state == ("Creating", "SecretWriteFailed"))
+    stage.run(30)
     assert app.works
     assert app.seen() == ["bind", again, again]
     assert stage.routes == ["fetch_binding"]
@@ -120,7 +119,7 @@ def test_a_repeated_put_that_is_rejected_means_that_they_cannot_be_had(stage, br
     fail_writes(stage, 4)
     broker.script("bind", None, Reply(409))
     app = stage.binding().create()
-    stage.run(10)
+    stage.run(20)
     assert app.works
     assert app.seen() == ["bind", "bind", "unbind", "bind"]
 

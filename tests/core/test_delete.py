@@ -264,6 +264,12 @@ def test_any_other_answer_to_an_interrupt_goes_back_to_waiting(stage, broker, it
     assert (it.gone, it.at_broker()) == (True, [])
 
 
+def test_interrupt_does_not_repeat_an_unanswered_create(stage, broker, it):
+    broker.script(it.creates, Drop(lands=True))
+    it.create().delete("?interrupt=true")
+    assert (it.seen(), it.at_broker()) == ([it.creates, it.deletes], [])
+
+
 def test_an_interrupt_in_doubt_is_repeated_and_a_404_poll_then_starts_the_delete(stage, broker, it):
     broker.slow(it.creates)
     broker.script(it.deletes, Drop(lands=True))

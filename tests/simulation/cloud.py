@@ -51,7 +51,10 @@ class _Remote:
             cloud.calls[name] += 1
             task = cloud.clock.task
             if task is None:
-                return method(*arguments, **options)
+                result = method(*arguments, **options)
+                found = getattr(result, "items", result)
+                cloud.calls["items read"] += len(found) if isinstance(found, list) else found is not None
+                return result
             cloud.pause()
             if cloud.happens("store_error") or cloud.outage(name, arguments):
                 raise UnavailableError(f"AWS answered InternalError to {name}")

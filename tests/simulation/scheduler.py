@@ -42,8 +42,8 @@ class Scheduler(Runtime):
     def random_id(self):
         return str(uuid.UUID(int=self.random.getrandbits(128), version=4))
 
-    def back_off(self, attempt):
-        self.sleep(self.random.uniform(0, min(0.01 * 2 ** min(attempt, 8), 1)))
+    def fraction(self):
+        return self.random.random()
 
     @property
     def task(self):

@@ -27,6 +27,7 @@ class OsbRequest:
     caller: Caller | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
     most_bytes: int = limits.BROKER_ANSWER
+    rereads_secrets: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,8 +49,11 @@ def path_of(address: Address) -> str:
 
 
 def catalog_request(etag: str | None) -> OsbRequest:
+    """A relist is how a user learns whether a new secret works, so it never makes do with a cached one."""
     headers = {"If-None-Match": etag} if etag else {}
-    return OsbRequest(method="GET", path="/v2/catalog", headers=headers, most_bytes=limits.CATALOG)
+    return OsbRequest(
+        method="GET", path="/v2/catalog", headers=headers, most_bytes=limits.CATALOG, rereads_secrets=True
+    )
 
 
 class OsbClient:
@@ -62,10 +66,10 @@ class OsbClient:
         """A 401 changes nothing at the broker, so the request is repeated at once if the secret has changed."""
         ends = self._runtime.now() + broker.spec.request_timeout_seconds
         try:
-            access = self._authenticator.access(broker, ends - self._runtime.now(), fresh=False)
+            access = self._authenticator.access(broker, ends - self._runtime.now(), fresh=request.rereads_secrets)
             reply = self._exchange(broker, request, access, ends)
             refused = reply.response.status == 401 if isinstance(reply, Reply) else access.trust.client_pem is not None
-            if refused and not isinstance(reply, Silence):
+            if refused and not (request.rereads_secrets or isinstance(reply, Silence)):
                 renewed = self._authenticator.access(broker, ends - self._runtime.now(), fresh=True)
                 if renewed != access:
                     return self._exchange(broker, request, renewed, ends)

@@ -54,34 +54,40 @@ class _Run:
         self._has_started = False
 
     def to_rest(self) -> Turn:
-        reading = None
+        reading, is_current = None, False
         while True:
             try:
-                reading = reading or self._read()
+                reading, is_current = reading if is_current else self._read(reading), True
                 if reading is None:
                     return replace(self._turn, done=True)
                 reading, action, around = self._commit(reading)
             except (ConflictError, UnavailableError) as error:
                 # No outcome is dropped: it is applied again, to whatever the record has become.
                 self._invocation.try_again(error, has_outcome=self._has_started)
-                reading = None
+                is_current = False
                 continue
             self._invocation.progressed()
             if not isinstance(action, Act):
                 return self._next_turn(reading.record, action, around)
             self._perform(reading, action, around)
 
-    def _read(self) -> _Reading | None:
+    def _read(self, earlier: _Reading | None) -> _Reading | None:
+        """After a lost write, only what can have caused it is read again: the sooner the next, the likelier it wins."""
         records = self._services.records
         record = records.find(Resource, self._turn.key)
         # A token is checked before acting, never after.
         if record is None or (self._execution and not self._has_started and not self._execution.drives(record)):
             return None
+        if earlier and (earlier.record.uid, earlier.record.generation) != (record.uid, record.generation):
+            earlier = None
+        broker = earlier.broker if earlier else records.find(Broker, record.broker)
         instance = records.find(Instance, record.instance_key) if isinstance(record, Binding) else None
-        broker, owner = records.find(Broker, record.broker), instance or record
+        owner = instance or record
         if broker is None or not isinstance(owner, Instance):  # each outlives the record, so that has just gone
             return None
         plan_id = owner.applied_plan_id if instance else owner.plan_id
+        if earlier and earlier.plan.id == plan_id:
+            return _Reading(record, instance, broker, earlier.plan)
         plan = self._services.catalogs.plan_in_use(broker.key, record.offering_id, plan_id)
         return _Reading(record, instance, broker, plan)
 

@@ -34,6 +34,9 @@ class Occupied:
 class Blocked:
     """A wait for something that will send a wake of its own."""
 
+    ahead: int = 0
+    """How many others wait for the same."""
+
 
 @dataclass(frozen=True, slots=True)
 class Rest:
@@ -153,7 +156,8 @@ def _advance(record: Resource, op: Operation, around: Surroundings) -> tuple[Res
     if op.next_at > around.now and not first_interrupt:
         return record, _wait(op, op.next_at)
     if blocked := _obstacle(record, op, effect, around):
-        return replace(record, obstacle=blocked[0], blocked_by=blocked[1]), Blocked()
+        ahead = len(roster.named(around.instance, Link.AWAITS_LOCK)) if around.instance else 0
+        return replace(record, obstacle=blocked[0], blocked_by=blocked[1]), Blocked(ahead)
     if around.seconds_left < around.broker.request_timeout_seconds + _TIME_TO_STORE:
         return record, _wait(op, around.now)
     if effect in _UNFENCED:
@@ -203,7 +207,7 @@ def _obstacle(record: Resource, op: Operation, effect: Effect, around: Surroundi
         holder = roster.lock_holder(instance, around.broker.max_concurrent_bindings_per_instance)
         return (Obstacle.LOCK, holder) if holder and not keeps_lock else None
     assert isinstance(record, Instance)
-    if op.type is OpType.DELETE and (live := roster.named(record, Link.LIVE)):
+    if op.type is OpType.DELETE and (live := roster.dependants(record)):
         return Obstacle.BINDINGS, f"binding {live[0]}"
     holders = roster.named(record, Link.HOLDS_LOCK)
     return (Obstacle.LOCK, f"binding {holders[0]}") if holders else None

@@ -41,7 +41,7 @@ def of_work(before: Record, after: Record) -> list[Event]:
     if isinstance(before, Resource) and isinstance(after, Resource):
         events += _of_resource(before, after)
     if isinstance(before, Broker) and isinstance(after, Broker) and before.catalog_digest != after.catalog_digest:
-        events.append(Event(EventType.CATALOG_CHANGED, f"{after.offerings} offerings and {after.plans} plans."))
+        events.append(Event(EventType.CATALOG_CHANGED, f"Offerings: {after.offerings}. Plans: {after.plans}."))
     if after.settled and not (before.settled and before.phase is after.phase):
         events.append(Event(_ON_SETTLING[after.phase], after.note.message))
     elif (before.phase, before.note.reason) != (after.phase, after.note.reason):

@@ -6,6 +6,7 @@ Both writes are conditional on their versions, so whatever is decided from a ros
 
 from dataclasses import replace
 
+from osb_platform.model.operation import OpType
 from osb_platform.model.resource import Binding, Instance, Link, Obstacle
 
 
@@ -62,7 +63,14 @@ def lock_holder(instance: Instance, width: int) -> str | None:
 
 
 def accepts_bindings(instance: Instance) -> bool:
-    return instance.wanted and instance.usable
+    """One that is enabled again while its DELETE is in flight may be gone in a moment."""
+    op = instance.operation
+    return instance.wanted and instance.usable and not (op and op.type is OpType.DELETE and not op.idle)
+
+
+def dependants(instance: Instance) -> list[str]:
+    """The bindings that a deprovision waits for. One that has yet to hear of the cascade may be becoming live."""
+    return [name for name, link in instance.roster.items() if link & (Link.LIVE.value | Link.SUMMONED.value)]
 
 
 def holdouts(instance: Instance) -> list[str]:
@@ -96,7 +104,7 @@ def _lock_is_free(instance: Instance) -> bool:
 
 
 def _outlook(instance: Instance) -> tuple[bool, bool, list[str]]:
-    return bool(instance.roster), bool(named(instance, Link.LIVE)), holdouts(instance)
+    return bool(instance.roster), bool(dependants(instance)), holdouts(instance)
 
 
 def summon(instance: Instance, *, summoned: bool) -> Instance:

@@ -21,6 +21,8 @@ HAND_OVER_STEPS = 1000
 _QUIET_POLLS = 5
 """While polling, the due time is set this many polls ahead, so that those without news need no write."""
 _LONGEST_QUIET = 1800
+_SECONDS_A_WAITER = 4
+"""The far end of a long queue is not overdue as soon as its head is."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,9 +68,10 @@ def schedule(stored: Resource, record: Resource, action: Action, moment: Moment,
             wake = _waiting(stored, action, moment, caller, news=news, rescues=rescues)
         case Blocked() if record.obstacle is Obstacle.PAUSE:  # the end of a pause sends no wake
             wake = Wake(due=moment.now + GRACE)
-        case Blocked():
+        case Blocked(ahead):
             dormant = not news and stored.wake is not None and stored.wake.token is None
-            wake = stored.wake if dormant else Wake(due=moment.now + grace(rescues + 2), rescues=rescues)
+            patience = min(grace(rescues + 2) + ahead * _SECONDS_A_WAITER, LONGEST_GRACE)
+            wake = stored.wake if dormant else Wake(due=moment.now + patience, rescues=rescues)
         case _:
             wake = None if action.timer is None else Wake(due=action.timer)
     return replace(record, wake=wake) if news or wake != stored.wake else stored

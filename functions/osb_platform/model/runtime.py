@@ -12,6 +12,12 @@ class Runtime:
     def random_id(self) -> str:
         return str(uuid.uuid4())
 
+    def fraction(self) -> float:
+        return random.random()
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
     def back_off(self, attempt: int) -> None:
-        """A short, jittered pause before trying an AWS call again."""
-        time.sleep(random.uniform(0, min(0.01 * 2 ** min(attempt, 8), 1)))
+        """A jittered pause before trying an AWS call again. It grows fast, so that a crowd soon spreads out."""
+        self.sleep(self.fraction() * min(0.015 * 3 ** min(attempt, 8), 4))

@@ -65,7 +65,7 @@ class Credentials:
             except UnavailableError:
                 if self._runtime.now() > give_up_at:
                     break
-                self._runtime.back_off(attempt + 5)
+                self._runtime.back_off(attempt + 2)
             else:
                 return Kept(original_arn=arn) if transformed else Kept(secret_arn=arn)
         return Custody.WRITE_FAILED
