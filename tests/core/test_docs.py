@@ -1,0 +1,19 @@
+"""The parts of the manual that are made from the code, or must keep up with it."""
+
+from pathlib import Path
+
+from osb_platform.model.names import EventType
+from osb_platform.model.reasons import Reason
+from tests.core import diagram
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def test_the_state_diagram_is_the_cores():
+    assert diagram.text() in (DOCS / "lifecycle.md").read_text(), "run: python -m tests.core.diagram"
+
+
+def test_every_reason_and_event_is_explained():
+    for page, names in (("lifecycle.md", Reason), ("api.md", EventType)):
+        text = (DOCS / page).read_text()
+        assert [name for name in names if f"| `{name}` |" not in text] == []
