@@ -4,7 +4,7 @@ import re
 from enum import StrEnum
 from typing import Self
 
-from aws_cdk import Fn, Token
+from aws_cdk import Aws, Fn, Token
 from aws_cdk import aws_iam as iam
 from constructs import Construct
 
@@ -43,19 +43,18 @@ class PlatformAccess(Construct):
     api_arn: str
     secret_prefix: str
     kms_key_arn: str | None
+    _stack_name: str | None = None
 
-    @classmethod
+    @staticmethod
     def from_stack_name(
-        cls, scope: Construct, id: str, stack_name: str = "OsbPlatform", *, kms_key_arn: str | None = None
+        scope: Construct, id: str, stack_name: str = "OsbPlatform", *, kms_key_arn: str | None = None
     ) -> "PlatformAccess":
         """The platform that `cdk deploy` or `osb deploy` put in this account and region.
 
         This imports the stack's exports, so CloudFormation will not delete the platform while this stack needs it.
         """
         api_url, api_arn, prefix = (Fn.import_value(f"{stack_name}:{n}") for n in ("ApiUrl", "ApiArn", "SecretPrefix"))
-        return cls.from_attributes(
-            scope, id, api_url=api_url, api_arn=api_arn, secret_prefix=prefix, kms_key_arn=kms_key_arn
-        )
+        return PlatformAccess(scope, id)._locate(api_url, api_arn, prefix, kms_key_arn, stack_name)
 
     @staticmethod
     def from_attributes(
@@ -74,7 +73,10 @@ class PlatformAccess(Construct):
             raise ValueError(f"api_arn {api_arn!r} is not the ApiArn output of a platform's stack")
         return PlatformAccess(scope, id)._locate(api_url, api_arn, secret_prefix, kms_key_arn)
 
-    def _locate(self, api_url: str, api_arn: str, secret_prefix: str, kms_key_arn: str | None) -> Self:
+    def _locate(
+        self, api_url: str, api_arn: str, secret_prefix: str, kms_key_arn: str | None, stack_name: str | None = None
+    ) -> Self:
+        self._stack_name = stack_name
         self.api_url, self.api_arn, self.secret_prefix, self.kms_key_arn = api_url, api_arn, secret_prefix, kms_key_arn
         return self
 
@@ -116,6 +118,9 @@ class PlatformAccess(Construct):
 
     def _grant_routes(self, grantee: iam.IGrantable, routes: list[str]) -> None:
         grant(grantee, "execute-api", "Invoke", [f"{self.api_arn}/{route}" for route in routes])
+        if self._stack_name:  # `osb` finds the API in the stack's outputs.
+            stack = f"arn:{Aws.PARTITION}:cloudformation:{Aws.REGION}:{Aws.ACCOUNT_ID}:stack/{self._stack_name}/*"
+            grant(grantee, "cloudformation", "DescribeStacks", [stack])
 
     @property
     def _secrets(self) -> secrets.Secrets:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from aws_cdk import Aws
+from aws_cdk import Aws, Stack
 from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_events as events
 from aws_cdk import aws_iam as iam
@@ -55,7 +55,7 @@ class OsbPlatform(PlatformAccess):
         gateway = Gateway(self, "Gateway", handlers, storage)
         monitoring = Monitoring(self, "Monitoring", handlers, gateway, engine)
 
-        self._locate(gateway.url, gateway.arn, options.secret_prefix, options.kms_key_arn)
+        self._locate(gateway.url, gateway.arn, options.secret_prefix, options.kms_key_arn, Stack.of(self).stack_name)
         self.table_name = storage.table_name
         self.event_bus = engine.bus
         self.failure_queue = engine.failures

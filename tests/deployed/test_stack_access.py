@@ -5,6 +5,8 @@ import json
 import pytest
 from botocore.exceptions import ClientError
 
+from tests.support.deployed import OSB
+
 INSTANCE = {"spec": {"offering": "kv", "plan": "instant"}}
 
 
@@ -103,6 +105,14 @@ def test_each_level_reaches_what_it_should_and_no_more(platform, namespace, neig
     readable, writable = reach(platform, administrator, secrets)
     assert readable == secrets.keys()
     assert writable >= {"broker", "own input", "other input"}
+
+
+def test_a_member_finds_the_platform_by_its_stack_and_reads_no_other_stack(platform, namespace):
+    user = platform.member(namespace, "Viewer")
+    keys = {"AWS_ACCESS_KEY_ID": user.access_key_id, "AWS_SECRET_ACCESS_KEY": user.secret_access_key}
+    result = platform.run([*OSB, "get", "instances", "-n", namespace], environment={**keys, "OSB_ENDPOINT_FILE": ""})
+    assert result.returncode == 0, result.stdout
+    assert not allowed(platform.aws("cloudformation", user).describe_stacks, StackName="CDKToolkit")
 
 
 def test_a_namespace_policy_grants_no_namespace_to_a_principal_without_the_tag(platform, namespace):

@@ -57,7 +57,6 @@ def test_a_paused_platform_in_a_vpc_with_a_customer_key_works_once_it_is_unpause
         "trustedOrgId": "o-a1b2c3d4e5",
         "tracing": True,
     }
-    (tmp_path / "logs").mkdir()
 
     def deploy(**more):
         LocalStack(tmp_path, platform.root, namespace, options | more).deploy()

@@ -20,8 +20,6 @@ SLOW = {"offering": "kv", "plan": "small"}
 def test_a_provision_finishes_after_its_stack_is_destroyed_and_deployed_on_the_kept_table(
     platform, namespace, tmp_path
 ):
-    (tmp_path / "logs").mkdir()
-
     def deploy(**options):
         LocalStack(tmp_path, platform.root, namespace, {"secretPrefix": namespace, **options}).deploy()
         return Platform(platform.endpoint_file, namespace)
