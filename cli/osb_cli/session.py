@@ -1,6 +1,7 @@
 """One run of a command: the options that all share, and the client and screen that follow from them."""
 
 import os
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, ClassVar
@@ -9,7 +10,8 @@ import typer
 
 from osb_cli.client import Client
 from osb_cli.display.screen import Screen
-from osb_cli.endpoint import DEFAULT_STACK, Endpoint
+from osb_cli.endpoint import DEFAULT_SECRET_PREFIX, DEFAULT_STACK, Endpoint
+from osb_cli.errors import Failure
 from osb_platform.model.names import GLOBAL, Key, Kind
 
 DEFAULT_NAMESPACE = "default"
@@ -67,6 +69,13 @@ class Session:
     def client(self) -> Client:
         if self._file:
             return Client(Endpoint.from_file(self._file))
+        # A caller in another account may use the API, but cannot read the stack.
+        if (url := os.environ.get("OSB_API_URL")) and not self.stack:
+            named = re.search(r"\.execute-api\.([a-z0-9-]+)\.", url)
+            if not (region := named[1] if named else self.region):
+                raise Failure(f"OSB_API_URL ({url}) does not name its region; give --region")
+            prefix = os.environ.get("OSB_SECRET_PREFIX") or DEFAULT_SECRET_PREFIX
+            return Client(Endpoint(url, region, prefix, self.profile))
         stack = self.stack or os.environ.get("OSB_STACK") or DEFAULT_STACK
         return Client(Endpoint.from_stack(stack, self.profile, self.region))
 

@@ -70,6 +70,8 @@ class Transport:
             floor = 0.0
             try:
                 response = self._http.request(method, url, content=content, headers=self._sign(method, url, content))
+            except (httpx.InvalidURL, httpx.UnsupportedProtocol) as error:
+                raise Failure(f"{self._endpoint.api_url} is not a usable address: {error}") from None
             except httpx.RequestError as error:
                 unsent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.PoolTimeout)
                 if attempt == self._attempts or not (unsent or repeatable):

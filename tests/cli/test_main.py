@@ -89,6 +89,12 @@ def test_an_error_cannot_alter_the_terminal(osb, wire):
     assert (result.exit_code, result.stderr) == (1, "error: no\\x1b]0;title\\x07\\x9b2J\\rfine\n")
 
 
+def test_a_secrets_value_stays_out_of_its_error(osb, saved):
+    result = osb(["secret", "set", "admin", "-f", saved("user: ada\npin: 0123\n")])
+    assert ":2: pin: the value could be text or a number" in result.stderr
+    assert "0123" not in result.stderr.rpartition(".yaml")[2]
+
+
 def test_commands_are_completed(osb):
     words = {"_OSB_COMPLETE": "complete_bash", "COMP_WORDS": "osb de", "COMP_CWORD": "1"}
     assert osb("", **words).stdout.split() == ["deprovision", "describe", "delete", "deploy", "dev", "demo"]

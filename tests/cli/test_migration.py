@@ -143,6 +143,21 @@ def test_an_application_finds_the_keys_that_its_secret_had(read, steps, stored, 
     assert (len(spec.secret_transforms), bool(binding.notes)) == (kept, not kept)
 
 
+def test_a_namespaced_class_and_keys_from_another_namespaces_secret(read):
+    own_class = kubectl.service_class("x", "postgres", "pg-id") | {"kind": "ServiceClass"}
+    own_class["metadata"]["namespace"] = "shop"
+    own_class["spec"] = {"externalName": "own-pg", "externalID": "own-id", "serviceBrokerName": "own"}
+    source = database(clusterServiceClassRef=None, serviceClassRef={"name": "pg-id"})
+    steps = [{"addKeysFrom": {"secretRef": {"namespace": "shared", "name": "extra"}}}]
+    app = kubectl.binding("app", "shop", "db", secretTransforms=steps)
+    cargo = read(source, own_class, CLASS, app, kubectl.secret("extra", "shared", region="eu"))
+    instance, binding = cargo.transfers
+    assert (instance.broker, instance.offering_id, instance.spec["offering"]) == ("own", "own-id", "own-pg")
+    assert binding.spec["secretTransforms"] == [{"addFrom": {"secret": "shared.extra"}}]
+    assert binding.secrets == {"shared.extra": {"region": "eu"}}
+    assert (len(cargo.within("shop").transfers), cargo.within("other").transfers) == (2, [])
+
+
 def test_the_brokers_copy_of_the_credentials_is_preferred(read):
     retrievable = kubectl.service_class("main", "postgres", "pg-id", retrievable=True)
     _, binding = read(

@@ -39,6 +39,7 @@ def test_the_main_path(cli, namespace):
     assert cli("credentials app --key HOST") == "db.example\n"
     assert "export APP_HOST=db.example\n" in cli("credentials app -o env")
     assert cli("get -o name") == "instance/orders\nbinding/app\n"
+    assert "`osb describe instance orders` shows" in cli.fails("credentials orders")
     assert "did you mean orders?" in cli.fails("describe ordrs")
 
     assert "has bindings (app)" in cli.fails("deprovision orders --yes")
@@ -100,6 +101,7 @@ def test_a_wait_can_be_left_and_a_create_cut_short(cli, platform, namespace):
     with (
         subprocess.Popen([*OSB, "wait", "orders"], **pipes) as wait,
         subprocess.Popen([*OSB, "get", "--watch", "-o", "json"], **pipes) as watch,
+        subprocess.Popen([*OSB, "events", "orders", "--watch"], **pipes) as events,
     ):
         try:
             assert "orders" in wait.stderr.readline()
@@ -108,14 +110,16 @@ def test_a_wait_can_be_left_and_a_create_cut_short(cli, platform, namespace):
             assert f"`osb wait instance orders -n {namespace}` follows it" in wait.stderr.read()
 
             assert json.loads(watch.stdout.readline())["metadata"]["name"] == "orders"
+            assert events.stdout.readline().startswith("TIME")
             eventually(lambda: cli.broker.seen("poll"))
             assert "Under way: provision" in cli("describe orders")
             cli("deprovision orders --interrupt --yes")
             assert cli.broker.things == {}
             assert any(json.loads(line).get("deleted") for line in watch.stdout)
+            assert any("ResourceDeleted" in line for line in events.stdout)
         finally:
-            wait.kill()
-            watch.kill()
+            for process in (wait, watch, events):
+                process.kill()
 
 
 def test_rotation_and_upgrades(cli):
@@ -143,6 +147,8 @@ def test_rotation_and_upgrades(cli):
     assert len(broker.seen("update")) == 2
     cli("upgrade -l tier=test", typed="yes\n")
     assert cli("get instances --upgrade-available -o name") == "instance/c\n"
+    assert "a has no upgrade" in cli("upgrade a c")
+    assert cli.json("get c")["status"]["maintenanceVersion"] == "2.0.0"
 
 
 def test_a_namespaces_editor_runs_its_own_broker_within_its_policy(cli, platform, namespace, tmp_path):
@@ -174,6 +180,8 @@ def test_a_namespaces_editor_runs_its_own_broker_within_its_policy(cli, platform
     assert (sent["parameters"], sent["context"]["zone"]) == ({"password": "0123"}, 1)
     assert "maxInstances" in editor.fails("provision more --offering db")
     assert "Timeline" in editor("describe orders")
+    assert '["db/large"]' in editor(f"broker describe own -n {namespace}")
+    assert [namespace, "1", "yes", "db/*"] in [line.split() for line in cli("policy list").splitlines()]
     spec = editor.json(f"broker update own -n {namespace} --request-timeout 2m --unset catalogRestrictions.deny")[
         "spec"
     ]
@@ -229,5 +237,8 @@ def test_names_are_completed_and_the_stack_is_found_by_its_outputs(cli, platform
     by_stack = {"OSB_ENDPOINT_FILE": ""}
     found = platform.run([*OSB, "get", "instances", "-n", namespace, "-o", "name"], environment=by_stack)
     assert found.stdout == "instance/orders\n"
+    by_url = by_stack | {"OSB_API_URL": platform.endpoint.api_url, "OSB_STACK": "Nowhere"}
+    line = [*OSB, "get", "-n", namespace, "-o", "name", "--region", platform.endpoint.region]
+    assert platform.run(line, environment=by_url).stdout == "instance/orders\n"
     missing = platform.run([*OSB, "get", "--stack", "Nowhere"], environment=by_stack)
     assert (missing.returncode, "there is no stack Nowhere" in missing.stdout) == (1, True)

@@ -49,7 +49,9 @@ def cluster(broker, namespace):
 def test_service_catalogs_resources_move_in_with_no_mutating_request(platform, namespace, tmp_path, monkeypatch):
     cli, dump = Cli(platform.endpoint_file, namespace), tmp_path / "dump.yaml"
     with ServedBroker(catalog()) as broker:
-        dump.write_text(to_yaml(kubectl.listing(*cluster(broker, namespace))))
+        objects = cluster(broker, namespace)
+        dump.write_text(to_yaml(kubectl.listing(*objects)))
+        assert "its policy needs allowBrokers" in cli.fails("import -f - --dry-run", typed=json.dumps(objects[0]))
         cli(f"policy set -n {namespace} --allow-brokers")
         assert f"Bindings: {SIZE} to import" in cli(f"import -f {dump} --dry-run")
         assert (broker.requests, cli.phases()) == ([], {})
@@ -93,6 +95,8 @@ def test_what_is_left_behind_is_explained_and_follows_once_the_cause_is_fixed(cl
         kubectl.binding("orphan", namespace, "lost"),
         kubectl.instance("foreign", namespace, "mail", "mail-id", "free", "mail-free-id"),
     ]
+    foreseen = cli.fails("import -f - --dry-run", typed=json.dumps(kubectl.listing(*objects)))
+    assert "its Secret must be in the file" in foreseen
     first = cli.run("import -f - -o json", typed=json.dumps(kubectl.listing(*objects)), exit_code=1)
     problems = {item["name"]: item["problem"] for item in json.loads(first.stdout)["items"]}
     assert problems["old"] is None

@@ -49,7 +49,8 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 def pairs(texts: list[str] | None, flag: str) -> list[tuple[str, str]]:
     found = []
     for text in texts or []:
-        key, equals, value = text.partition("=")
+        # In an ASCII locale, Python hands over the bytes of UTF-8 arguments undecoded.
+        key, equals, value = text.encode(errors="surrogateescape").decode(errors="surrogateescape").partition("=")
         if not (key and equals):
             raise typer.BadParameter(f"{text!r} is not KEY=VALUE", param_hint=flag)
         found.append((key, value))

@@ -138,7 +138,9 @@ def _breaks(text: str, room: int) -> list[int]:
 
 
 def _dumped(value: Any) -> Any:
-    return value.model_dump(mode="json") if isinstance(value, BaseModel) else value
+    if not isinstance(value, BaseModel):
+        return value
+    return dict(sorted(value.model_dump(mode="json").items(), key=lambda field: field[0] == "status"))
 
 
 def _name(item: dict[str, Any]) -> str:

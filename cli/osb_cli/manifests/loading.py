@@ -61,7 +61,7 @@ def load(sources: Sequence[str], namespace: str, insist: bool = False) -> list[M
                     raise document.fault((), f"{manifest.key} is defined at {first.document.where()} too")
             except Failure as failure:
                 problems += str(failure).split("\n")
-    refuse(problems)
+    refuse(list(dict.fromkeys(problems)))
     if not manifests:
         raise Failure(f"there are no manifests in {', '.join(map(files.label, sources))}")
     return sorted(manifests.values(), key=lambda manifest: list(Kind).index(manifest.key.kind))

@@ -45,6 +45,7 @@ class Importer:
         self._client = session.client
         self._waiting = waiting
         self._dry_run = dry_run
+        self._policies_pending = False
         self._results: dict[Key, Result] = {}
         self._catalog = cache(self._read_catalog)
 
@@ -64,6 +65,7 @@ class Importer:
     def _policy(self, policy: PolicyView, cargo: Cargo) -> None:
         current = self._client.policy(policy.namespace)
         if current in (None, PolicyView(namespace=None)):
+            self._policies_pending |= current != policy and self._dry_run
             if current != policy and not self._dry_run:
                 self._client.put_policy(policy.namespace, policy)
         elif current != policy:
@@ -114,6 +116,8 @@ class Importer:
         """Everything that needs only reads."""
         for name in secret_names(transfer.spec):
             self._check_secret(transfer, name)
+        if transfer.key.kind is Kind.BROKER and self._dry_run and not self._policies_pending:
+            self._client.resource(transfer.key).put(transfer.spec, labels=transfer.labels, dry_run=True)
         if transfer.key.kind is Kind.INSTANCE:
             self._name_plan(transfer)
         if transfer.key.kind is Kind.BINDING:
@@ -121,7 +125,7 @@ class Importer:
             if instance and instance.verdict == "left behind":
                 raise Failure(f"its instance {transfer.spec['instance']} is left behind")
             if transfer.adoption and transfer.credentials is None:
-                self._find_credentials(transfer)
+                self._find_credentials(transfer, instance.transfer if instance else None)
 
     def _check_secret(self, transfer: Transfer, name: str) -> None:
         try:
@@ -147,7 +151,7 @@ class Importer:
         if len({one.broker for one in found}) > 1:
             raise Failure("several brokers have its offering; include the service classes in the file, to tell which")
         if found:
-            spec["offering"] = found[0].name
+            spec["offering"], transfer.bindings_retrievable = found[0].name, found[0].bindings_retrievable
             if "broker" in spec or sum(one.name == found[0].name for one in offerings) > 1:
                 spec["broker"] = found[0].broker
             if plans and "plan" in spec:
@@ -156,10 +160,11 @@ class Importer:
             owner = f"the broker {transfer.broker} does not offer" if transfer.broker else "no broker here offers"
             raise Failure(f"{owner} {spec.get('offering') or 'its offering'} to this namespace; is its broker Ready?")
 
-    def _find_credentials(self, transfer: Transfer) -> None:
+    def _find_credentials(self, transfer: Transfer, planned: Transfer | None) -> None:
         namespace = transfer.key.namespace
         instance = self._client.instance(namespace, transfer.spec["instance"]).find()
-        if instance is None or self._is_retrievable(instance):
+        retrievable = self._is_retrievable(instance) if instance else planned and planned.bindings_retrievable
+        if retrievable is not False:
             return
         if not transfer.credentials_arn:
             raise Failure("its broker does not give credentials twice, so its Secret must be in the file")

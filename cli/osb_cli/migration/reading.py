@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from osb_cli.display.formats import to_json
+from osb_cli.display.text import count
 from osb_cli.errors import Failure
 from osb_cli.inputs import files
 from osb_cli.inputs.documents import read_items
@@ -39,7 +40,7 @@ def read_cargo(sources: Sequence[str], cluster_id: str | None) -> Cargo:
         cargo.policies += other.policies
     if not (cargo.transfers or cargoes):
         raise Failure(f"there are no brokers, instances or bindings in {', '.join(map(files.label, sources))}")
-    cargo.notes += [f"{number} of the kind {kind} ignored" for kind, number in ignored.items()]
+    cargo.notes += [f"ignored {count(number, 'object')} of the kind {kind}" for kind, number in ignored.items()]
     _mark_clashes(cargo)
     return cargo
 

@@ -98,6 +98,7 @@ class _Cluster:
         adoption = self._resource(instance, transfer, instance.status.provision_status == "Provisioned")
         entry = self._class_of(instance)
         transfer.broker = dialect.dns_label(entry.service_broker_name) if entry else None
+        transfer.bindings_retrievable = entry.binding_retrievable if entry else None
         transfer.offering_id = entry.external_id if entry else source.service_class_external_id
         names = {
             "offering": entry.external_name if entry else source.service_class_external_name,

@@ -17,6 +17,8 @@ class Transfer:
     broker: str | None = None
     offering_id: str | None = None
     """With `broker`, finds an instance's offering whatever it is called today."""
+    bindings_retrievable: bool | None = None
+    """Of an instance's offering, where that is known before the instance is adopted."""
     secrets: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
     """Values for the secrets that the spec names."""
     credentials: dict[str, Any] | None = field(default=None, repr=False)

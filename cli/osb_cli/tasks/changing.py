@@ -44,7 +44,10 @@ def merge_patch(
     changes: dict[str, str | None] = dict(labels)
     for path in unset or []:
         if path.startswith("labels."):
-            changes[path.removeprefix("labels.")] = None
+            label, present = path.removeprefix("labels."), resource.get().metadata.labels
+            if label not in present:
+                raise Failure(f"{resource.key} has no label {label}{near_matches(label, present)}")
+            changes[label] = None
         else:
             put_at(spec, _existing_path(resource, path.removeprefix("spec.")), None)
     return {"spec": spec, "labels": changes}

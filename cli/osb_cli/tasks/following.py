@@ -160,7 +160,8 @@ def _await(
         late = f"{key} is still {phase_of(error.resource).plain} after {duration(waiting.timeout or 0)}"
         return Outcome(key, error.resource, Failure(late + (f": {status.message}" if status.message else "")))
     except WaitError as error:
-        return Outcome(key, error.resource, error)
+        comfort = "\nIt is still usable." if error.resource.status.usable else ""
+        return Outcome(key, error.resource, Failure(f"{error}{comfort}"))
     except NotFound:
         return Outcome(key, None, Failure(f"{key} was deleted"))
     if document.status.reason in failing:

@@ -31,6 +31,8 @@ _ONLY_FOR: dict[str, Sequence[Kind]] = {
 def get(session: Session, words: Sequence[str], all_namespaces: bool, filters: Filters, watch: bool) -> None:
     first = words[0].lower() if words else ""
     narrowed = [name for name, value in filters.items() if value is not None]
+    if first in ("policy", "policies"):
+        raise typer.BadParameter("`osb policy list` shows policies")
     if first.removesuffix("s") in ("offering", "plan"):
         if watch or all_namespaces or set(narrowed) - {"broker"}:
             raise typer.BadParameter(f"{first} take only --broker and the names of offerings")

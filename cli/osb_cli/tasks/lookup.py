@@ -1,6 +1,8 @@
 """From the words a user typed to resources and plans, with hints where they match nothing."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
 from typing import Any, TypeVar, Unpack
 
 import typer
@@ -12,7 +14,7 @@ from osb_cli.errors import Failure, Forbidden, NotFound
 from osb_cli.inputs.scalars import Schema
 from osb_cli.resources import Provisioned, Resource
 from osb_cli.session import Session
-from osb_platform.model.names import Key, Kind
+from osb_platform.model.names import Kind
 from osb_platform.model.views import BindingView, Document, InstanceView, OfferingView, PlanView
 
 E = TypeVar("E", OfferingView, PlanView)
@@ -20,6 +22,8 @@ E = TypeVar("E", OfferingView, PlanView)
 PROVISIONED = (Kind.INSTANCE, Kind.BINDING)
 ALL_KINDS = (*PROVISIONED, Kind.BROKER)
 KIND_WORDS = {word: kind for kind in ALL_KINDS for word in (kind.lower(), f"{kind.lower()}s")}
+
+_MOST_COMPARED = 500
 
 
 def references(words: Sequence[str], kinds: Sequence[Kind]) -> list[tuple[Sequence[Kind], str]]:
@@ -163,12 +167,14 @@ def _missing(session: Session, name: str, kinds: Sequence[Kind]) -> str:
     problem = (
         f"there is no {what} {name} in the namespace {namespace}" if namespace else f"there is no global {what} {name}"
     )
-    nearby: list[Key] = []
-    for kind in kinds:
-        try:
-            nearby += map(key_of, listed(session.client, kind, session.key(kind, name).namespace))
-        except Forbidden:
-            continue
     if name.lower() in KIND_WORDS:
         return f"{problem}; give a name after the kind, or list them with `osb get {name}`"
-    return problem + near_matches(name, (key.name for key in nearby))
+    names: dict[Kind, list[str]] = {}
+    for kind in dict.fromkeys((*kinds, *PROVISIONED)):
+        with suppress(Forbidden):
+            found = listed(session.client, kind, session.key(kind, name).namespace)
+            names[kind] = [one.metadata.name for one in islice(found, _MOST_COMPARED)]
+    if other := next((kind for kind in names if name in names[kind]), None):
+        return f"{problem}; `osb describe {other.lower()} {name}` shows the {other.lower()} of that name"
+    candidates = [one for kind in kinds for one in names.get(kind, [])]
+    return problem + (near_matches(name, candidates) or near_matches(name, KIND_WORDS if len(kinds) > 1 else []))
