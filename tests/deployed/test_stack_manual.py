@@ -1,0 +1,44 @@
+"""The manual's `osb` commands, run as they are written. tests/infra/test_installation.py runs those that set up."""
+
+import pytest
+
+from osb_cli.local.sample.server import SampleServer
+from osb_cli.local.stack import LocalStack
+from tests.support.manual import commands
+
+
+@pytest.fixture
+def server(tmp_path):
+    with SampleServer(tmp_path / "sample") as server:
+        yield server
+
+
+def follow(platform, lines, **settings):
+    outputs = {}
+    for line in lines:
+        result = platform.run(["sh", "-c", line], **settings)
+        assert result.returncode == 0, f"{line}\n{result.stdout}"
+        outputs[line.split()[1]] = result.stdout
+    return outputs
+
+
+def test_getting_started(platform, server, namespace, tmp_path):
+    deploy, *rest = (line for line in commands("docs/getting-started.md") if line.startswith("osb "))
+    # What this deploys has Lambda's arm64 bundle, so the other commands go to the platform that can run here.
+    follow(platform, [deploy], environment={"OSB_STACK": namespace})
+    assert LocalStack(tmp_path, platform.root, namespace).outputs()["Options"] == "{}"
+    platform.delete_stack(namespace)
+
+    environment = {"BROKER_URL": server.url, "BROKER_USER": server.auth["username"]}
+    outputs = follow(platform, rest, environment=environment, typed=server.auth["password"])
+    assert f"{server.url}/stores/" in outputs["credentials"]
+    assert "secret:osb/namespaces/shop/bindings/orders-app/" in outputs["describe"]
+    assert platform.client.broker("acme").find() is None
+
+
+def test_the_readme(platform, server, namespace):
+    server.register(platform.endpoint, namespace, namespaces=[namespace])
+    lines = [line for line in commands("README.md") if line.startswith("osb ")]
+    lines = [line for line in lines if line.split()[1] not in ("dev", "demo", "deploy")]
+    outputs = follow(platform, lines, environment={"OSB_NAMESPACE": namespace})
+    assert f"{server.url}/stores/" in outputs["credentials"]
