@@ -60,6 +60,25 @@ class Scene:
         pages = self.platform.aws("stepfunctions").get_paginator("get_execution_history")
         return list(pages.paginate(executionArn=execution["executionArn"]).search("events[]"))
 
+    def cost_of(self, ask):
+        """What it takes to make the resource that `ask` asks for Ready."""
+        platform, requests, executions = self.platform, len(self.broker.requests), len(self.executions())
+        path = ask()
+        self.settled(path)
+        kind, name = path.split("s/")
+        key = {"pk": {"S": f"{kind.capitalize()}#{self.namespace}"}, "sk": {"S": name}}
+        item = platform.aws("dynamodb").get_item(TableName=platform.outputs["TableName"], Key=key)["Item"]
+
+        def invocations():
+            return sum('"Worked"' in line and f'{self.namespace}/{name}"' in line for line in platform.logs("worker"))
+
+        return {
+            "requests": len(self.broker.requests) - requests,
+            "invocations": eventually(invocations),
+            "executions": len(self.executions()) - executions,
+            "writes": json.loads(item["body"]["S"])["version"],
+        }
+
     def listen(self):
         """Returns a function that gives every event published for this namespace so far."""
         sqs, events, heard = self.platform.aws("sqs"), self.platform.aws("events"), []

@@ -42,6 +42,10 @@ def test_provision_update_bind_unbind_deprovision(scene, asynchronous):
     assert all(promised <= event["detail"].keys() for event in heard())
 
 
+def test_a_synchronous_provision_takes_the_least_that_it_can(scene):
+    assert scene.cost_of(scene.provision) == {"requests": 1, "invocations": 1, "executions": 0, "writes": 3}
+
+
 def test_once_all_has_settled_only_the_sweeper_runs(scene):
     platform = scene.platform
     scene.broker.slow("provision", seconds=0.2)

@@ -16,7 +16,7 @@ from osb_platform.engine.worker import work
 from osb_platform.lifecycle.surroundings import Deployment
 from osb_platform.model.limits import WORKER_TIMEOUT_SECONDS
 from osb_platform.store.records import Records, item_key
-from osb_platform.store.table import ConflictError, UnavailableError
+from osb_platform.store.table import ConflictError, Put, UnavailableError
 from tests.simulation.memory import MemoryTable, MemoryVault
 from tests.simulation.scheduler import Killed, Scheduler
 
@@ -36,6 +36,13 @@ class Faults:
     drop: float = 0
     double: float = 0
     delay: float = 0
+
+
+def _subject(call, arguments):
+    """The key of the item that a call reads, or of the first that it puts."""
+    if call == "commit":
+        return arguments[0][0].item.key if isinstance(arguments[0][0], Put) else None
+    return arguments[0] if call == "get" else None
 
 
 class _Remote:
@@ -59,7 +66,7 @@ class _Remote:
             if cloud.happens("store_error") or cloud.outage(name, arguments):
                 raise UnavailableError(f"AWS answered InternalError to {name}")
             result = method(*arguments, **options)
-            if name == "commit" or (name == "get" and task.key and arguments[0] == item_key(task.key)):
+            if task.key and _subject(name, arguments) == item_key(task.key):
                 task.saw_record_at = cloud.writes
             if writes:
                 cloud.pause()

@@ -1,9 +1,11 @@
 """One history: users, faults and a chaotic broker, drawn from a seed; then calm, in which all must settle."""
 
 from collections import Counter
+from unittest.mock import patch
 
 from osb_platform.model.names import Key, Kind, Phase
 from osb_platform.model.resource import Instance, Obstacle
+from osb_platform.store import codec
 from tests.simulation.auditor import Auditor, Violation, require
 from tests.simulation.chaos import ChaoticBroker
 from tests.simulation.cloud import Faults
@@ -30,9 +32,22 @@ class _World(World):
         return self.random.choice((0.02, 0.02, 0.2, 1.5))
 
 
+_decode = codec.decode
+_decoded = {}
+
+
+def _decode_once(kind, item):
+    """Records are immutable, and a tenth of a run would go on parsing the same text again."""
+    if item.body not in _decoded:
+        _decoded[item.body] = _decode(kind, item)
+    return _decoded[item.body]
+
+
+@patch.object(codec, "decode", _decode_once)
 def run(seed, prepare=lambda world: None):
     """Returns what happened, counted. `prepare` lets a test take a safeguard away."""
     with _World(seed, broker_class=ChaoticBroker) as world:
+        _decoded.clear()
         prepare(world)
         try:
             users = _live(world)

@@ -49,7 +49,7 @@ class BindingInput(DocumentInput[BindingSpec]):
 class Query(BaseModel):
     """An unknown parameter is an error: a misspelt `cascade` or `dryRun` must not pass in silence."""
 
-    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True)
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True, defer_build=True)
 
 
 class Path(Query):

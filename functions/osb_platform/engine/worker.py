@@ -9,7 +9,7 @@ from osb_platform.engine.invocation import Invocation
 from osb_platform.engine.messages import Turn
 from osb_platform.engine.services import Services
 from osb_platform.engine.sweeper import Sweeper
-from osb_platform.lifecycle import events, wakes
+from osb_platform.lifecycle import events, scheduling
 from osb_platform.lifecycle.apply import Act, apply
 from osb_platform.lifecycle.decide import Action, Occupied, Remove, Wait, decide
 from osb_platform.lifecycle.outcomes import Answer, Outcome, State
@@ -47,7 +47,9 @@ class _Run:
         self._services = services
         self._turn = turn
         self._invocation = invocation
-        self._execution = None if turn.route is Route.WORKER else wakes.Execution(turn.token, turn.route, turn.steps)
+        self._execution = (
+            None if turn.route is Route.WORKER else scheduling.Execution(turn.token, turn.route, turn.steps)
+        )
         self._pending: tuple[Act, Outcome] | None = None
         self._durations: tuple[float, ...] = ()
         self._polled_at = turn.polled_at
@@ -104,7 +106,7 @@ class _Run:
             durations=self._durations,
         )
         record, action = decide(apply(stored, *self._pending, around) if self._pending else stored, around)
-        record = wakes.schedule(stored, record, action, moment, self._execution)
+        record = scheduling.schedule(stored, record, action, moment, self._execution)
         remove = isinstance(action, Remove)
         if record is not stored or remove:
             self._has_started = True  # a write that seems to fail may have landed, and taken the lease
@@ -157,6 +159,6 @@ class _Run:
             turn,
             step=action.step if isinstance(action, Wait) else turn.step,
             steps=turn.steps + 1,
-            wait_seconds=wakes.seconds_until(action.until, around.moment),
+            wait_seconds=scheduling.seconds_until(action.until, around.moment),
             polled_at=self._polled_at,
         )

@@ -1,40 +1,15 @@
-"""The one place where an action becomes a wake: a token for the dispatcher, and a due time for the sweeper."""
+"""A wake from outside the worker: a token for the dispatcher, a due time for the sweeper."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
-from osb_platform.lifecycle.apply import Act
-from osb_platform.lifecycle.decide import Action, Blocked, Occupied, Remove, Wait
 from osb_platform.lifecycle.surroundings import Moment
-from osb_platform.model.names import Route
-from osb_platform.model.operation import Step
 from osb_platform.model.record import Record, Wake
-from osb_platform.model.resource import Obstacle, Resource
 
 R = TypeVar("R", bound=Record)
 
 GRACE = 20
 LONGEST_GRACE = 900
-HAND_OVER_STEPS = 1000
-"""A turn of a state machine logs nine events, and three more for each retry; an execution may log 25,000."""
-_QUIET_POLLS = 5
-"""While polling, the due time is set this many polls ahead, so that those without news need no write."""
-_LONGEST_QUIET = 1800
-_SECONDS_A_WAITER = 4
-"""The far end of a long queue is not overdue as soon as its head is."""
-
-
-@dataclass(frozen=True, slots=True)
-class Execution:
-    """The state machine execution that called the worker."""
-
-    token: str
-    route: Route
-    steps: int
-
-    def drives(self, record: Record) -> bool:
-        return record.wake is not None and record.wake.token == self.token
 
 
 def grace(rescues: int) -> float:
@@ -51,57 +26,3 @@ def wake_now(record: R, moment: Moment, rescues: int = 0) -> R:
 def rescue(record: R, moment: Moment) -> R:
     """The sweeper's wake. Each one that leads to no progress doubles the time until the next."""
     return wake_now(record, moment, record.wake.rescues + 1 if record.wake else 0)
-
-
-def schedule(stored: Resource, record: Resource, action: Action, moment: Moment, caller: Execution | None) -> Resource:
-    """`record` with the wake that `action` calls for; or `stored` itself, if nothing is worth a write."""
-    news = _differs(stored, record)
-    rescues = 0 if news or stored.wake is None else stored.wake.rescues
-    wake: Wake | None
-    match action:
-        case Occupied() | Remove():
-            return record
-        case Act():
-            until = record.lease.until if record.lease else moment.now + GRACE
-            wake = replace(stored.wake or Wake(due=0), due=until + GRACE, rescues=0) if news else stored.wake
-        case Wait():
-            wake = _waiting(stored, action, moment, caller, news=news, rescues=rescues)
-        case Blocked() if record.obstacle is Obstacle.PAUSE:  # the end of a pause sends no wake
-            wake = Wake(due=moment.now + GRACE)
-        case Blocked(ahead):
-            dormant = not news and stored.wake is not None and stored.wake.token is None
-            patience = min(grace(rescues + 2) + ahead * _SECONDS_A_WAITER, LONGEST_GRACE)
-            wake = stored.wake if dormant else Wake(due=moment.now + patience, rescues=rescues)
-        case _:
-            wake = None if action.timer is None else Wake(due=action.timer)
-    return replace(record, wake=wake) if news or wake != stored.wake else stored
-
-
-def _differs(stored: Resource, record: Resource) -> bool:
-    """The time of the next poll is no news: the execution carries it."""
-    old, new = stored.operation, record.operation
-    if old and new and new.step is Step.POLL and new.next_at != old.next_at:
-        record = replace(record, operation=replace(new, next_at=old.next_at))
-    return record is not stored and record != stored
-
-
-def _waiting(
-    stored: Resource, wait: Wait, moment: Moment, caller: Execution | None, *, news: bool, rescues: int
-) -> Wake:
-    seconds = seconds_until(wait.until, moment)
-    slack = min(seconds * _QUIET_POLLS, _LONGEST_QUIET) if wait.step == Step.POLL else 0
-    due = max(wait.until, moment.now) + slack + grace(rescues)
-    old = stored.wake
-    if old and old.token and old.route is wait.route:
-        own = caller is not None and caller.drives(stored)
-        if caller and own and caller.steps < HAND_OVER_STEPS:
-            return old if not news and old.due >= wait.until + GRACE else replace(old, due=due, rescues=rescues)
-        if not (own or news):  # a doubled invocation; the execution is already waiting
-            return old
-    token = moment.new_id("execution")
-    return Wake(token=token, route=wait.route, step=wait.step, wait_seconds=seconds, due=due, rescues=rescues)
-
-
-def seconds_until(time: float, moment: Moment) -> int:
-    """Whole seconds, as a Wait state takes them, and never too few."""
-    return max(0, math.ceil(round(time - moment.now, 3)))

@@ -33,7 +33,7 @@ class Input(BaseModel):
     """Strict, so that a misspelt field or a quoted boolean is an error and not a surprise."""
 
     model_config = ConfigDict(
-        alias_generator=to_camel, serialize_by_alias=True, extra="forbid", frozen=True, strict=True
+        alias_generator=to_camel, serialize_by_alias=True, extra="forbid", frozen=True, strict=True, defer_build=True
     )
 
 
@@ -52,14 +52,14 @@ class CatalogRestrictions(Input):
 class BrokerSpec(Input):
     url: str = Field(min_length=1, max_length=2048)
     auth_secret: SecretName | None = unset()
-    tls: Tls = Tls()
+    tls: Tls = Field(default_factory=Tls)
     api_version: str = Field(default="2.17", pattern=r"^2\.[0-9]{1,3}$")
     platform: Literal["aws", "kubernetes", "cloudfoundry"] = "aws"
     context: JsonObject = {}
     paused: bool = False
     max_concurrent_requests: int | None = unset(ge=1, le=1000)
     relist_seconds: int = Field(default=3600, ge=0, le=_TEN_YEARS)
-    catalog_restrictions: CatalogRestrictions = CatalogRestrictions()
+    catalog_restrictions: CatalogRestrictions = Field(default_factory=CatalogRestrictions)
     namespaces: list[Name] | None = unset(description="Who sees a global broker; unset means all")
     default_parameters: dict[Text, JsonObject] = {}
     async_bindings: bool = True
@@ -132,7 +132,7 @@ class Rotation(Input):
 class BindingSpec(ResourceSpec):
     instance: Name
     secret_transforms: list[SecretTransform] = Field(default=[], max_length=64)
-    rotation: Rotation = Rotation()
+    rotation: Rotation = Field(default_factory=Rotation)
     readers: list[Principal] = Field(default=[], max_length=20)
 
 

@@ -13,7 +13,9 @@ T = TypeVar("T")
 
 
 class View(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, serialize_by_alias=True, validate_by_name=True, frozen=True)
+    model_config = ConfigDict(
+        alias_generator=to_camel, serialize_by_alias=True, validate_by_name=True, frozen=True, defer_build=True
+    )
 
 
 class Metadata(View):

@@ -1,0 +1,125 @@
+"""Moments of simulated histories, frozen: all that the platform had stored, and what then existed at the broker.
+
+`python -m tests.simulation.snapshots > tests/core/formats/N.jsonl` makes the fixture of a new format version. That of
+a released version is never made again: later releases must carry it to completion as it is.
+"""
+
+import json
+from dataclasses import asdict
+
+from osb_platform.engine.messages import Turn
+from osb_platform.model.record import Broker
+from osb_platform.model.resource import Binding, Resource
+from osb_platform.store import codec
+from osb_platform.store.records import CLASSES, key_of
+from osb_platform.store.table import Item, ItemKey, Put
+from tests.simulation import history
+from tests.support.broker import Job, Thing
+
+HISTORIES = 1500
+
+
+def records(items):
+    stored = (item for item in items if item.key.pk.partition("#")[0] in CLASSES)
+    return [codec.decode(CLASSES[key_of(item.key).kind], item) for item in stored]
+
+
+def states(record):
+    """What is particular about a record's state, as a set of short descriptions."""
+    kind = record.key.kind
+    found = {f"{kind} phase {record.phase}"}
+    if isinstance(record, Broker) and record.lease:
+        found.add(f"{kind} lease")
+    if isinstance(record, Resource):
+        found |= {f"{kind} retiring {entry.cause}" for entry in record.retiring}
+        found |= {f"{kind} intent {name}" for name, value in asdict(record.intents).items() if value}
+        found |= {f"{kind} obstacle {record.obstacle}"} if record.obstacle else set()
+        if op := record.operation:
+            found.add(f"{kind} {op.type} step {op.step} effect {op.effect}")
+        if record.deletion:
+            found |= {
+                f"{kind} deletion {flag}"
+                for flag in ("interrupt", "cascade", "abandon")
+                if getattr(record.deletion, flag)
+            }
+        if record.current:
+            found |= {
+                f"{kind} {flag}" for flag in ("refusal", "suspect_until", "dirty") if getattr(record.current, flag)
+            }
+    if isinstance(record, Binding):
+        found |= {
+            f"{kind} secret {record.secret}",
+            *(f"{kind} {f}" for f in ("renewal", "succeeding") if getattr(record, f)),
+        }
+    return found
+
+
+def freeze(world):
+    kept = [item for item in world.table.items() if not item.key.pk.startswith("History#")]
+    events = [item for item in world.table.items() if item.key.pk.startswith("History#")][-1:]
+    tokens = {item.attributes.get("wakeToken") for item in kept}
+    broker, vault = world.broker, world.vault
+    return {
+        "time": world.clock.time,
+        "items": [[*item.key, item.stamp, dict(item.attributes), item.body] for item in kept + events],
+        "turns": [execution.input.to_json() for token, execution in world.executions.items() if token in tokens],
+        "secrets": {
+            name: [
+                [version, secret.value]
+                for version, secret in sorted(versions.items(), key=lambda v: v[0] == vault.current[name])
+            ]
+            for name, versions in vault.versions.items()
+        },
+        "services": broker.services,
+        "things": {external_id: asdict(thing) for external_id, thing in broker.things.items()},
+        "jobs": {external_id: asdict(job) for external_id, job in broker.jobs.items()},
+    }
+
+
+def thaw(snapshot, world):
+    world.clock.time = snapshot["time"]
+    dispatching, world.table.on_write = world.table.on_write, lambda _: None
+    world.table.write_many(
+        [Put(Item(ItemKey(pk, sk), body, stamp, attrs)) for pk, sk, stamp, attrs, body in snapshot["items"]]
+    )
+    world.table.on_write = dispatching
+    for name, versions in snapshot["secrets"].items():
+        for version, value in versions:
+            world.vault.put(name, version, value)
+    broker = world.broker
+    broker.services = snapshot["services"]
+    broker.things = {external_id: Thing(**fields) for external_id, fields in snapshot["things"].items()}
+    broker.jobs = {external_id: Job(**fields) for external_id, fields in snapshot["jobs"].items()}
+    for turn in snapshot["turns"]:
+        world.start(Turn.from_json(turn))
+
+
+def main():
+    """The smallest snapshot of each state; then only as many as it takes to show them all."""
+    smallest = {}
+
+    def watch(world):
+        def look(changes):
+            size = sum(len(p) for pk, p in world.table.partitions.items() if not pk.startswith("History#"))
+            new = set().union(*map(states, records(new for _, new in changes if new)))
+            if better := [state for state in new if size < smallest.get(state, (size + 1,))[0]]:
+                smallest.update(
+                    dict.fromkeys(
+                        better,
+                        (size, json.dumps(freeze(world)), set().union(*map(states, records(world.table.items())))),
+                    )
+                )
+
+        world.observers.append(look)
+
+    for seed in range(HISTORIES):
+        history.run(seed, watch)
+    shown = set()
+    for state, (_, text, found) in sorted(smallest.items(), key=lambda entry: (-len(entry[1][2]), entry[0])):
+        if state not in shown:
+            shown |= found
+            print(text)
+
+
+if __name__ == "__main__":
+    main()
