@@ -113,7 +113,7 @@ def test_a_delete_that_may_have_been_accepted_cannot_be_cancelled(stage, broker,
 def refuse_after_doubt(stage, it, doubt):
     stage.broker.script(it.deletes, doubt, Reply(403))
     it.create().delete()
-    stage.run(2)
+    stage.run(3)
     assert (it.state, it.status.usable) == (("Failed", "DeleteRefused"), False)
 
 
@@ -126,8 +126,10 @@ def test_after_doubt_cancelling_needs_a_get(stage, broker, it):
     assert it.seen()[-2:] == [it.gets] * 2
 
 
-def test_that_get_waits_for_a_lost_delete_to_land(stage, it):
-    refuse_after_doubt(stage, it, Drop())
+@pytest.mark.parametrize("lost", [Drop(), Reply(502), Reply(202)])
+def test_that_get_waits_for_a_lost_delete_to_land(stage, broker, it, lost):
+    broker.script("poll", Reply(404))
+    refuse_after_doubt(stage, it, lost)
     it.post("cancel-deletion")
     stage.run(290)
     assert it.gets not in it.seen()

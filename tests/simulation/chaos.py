@@ -52,6 +52,7 @@ class ChaoticBroker(Broker):
     reluctance = 0
     """The chance that a DELETE is refused."""
     asynchrony = 0
+    _answered_in_full = None
 
     def join(self, world, auditor, timeout):
         self._world, self._auditor, self._timeout, self._random = world, auditor, timeout, world.random
@@ -80,6 +81,8 @@ class ChaoticBroker(Broker):
         if creating and roll < 0.35 and (request.verb == "poll" or self._auditor.interrupts(request)):
             return Reply(410)  # "not yet"
         reply = self._random.choice(ANSWERS[request.verb])
+        if getattr(reply, "status", None) in (204, 500):  # the broker's own last word: no job goes on behind it
+            self._answered_in_full = request
         if request.verb == "poll" and getattr(reply, "status", None) in (400, 404):
             self._auditor.disowned(job)
         return reply
@@ -91,6 +94,7 @@ class ChaoticBroker(Broker):
     def obey(self, request):
         """Each request is given its own fate: at once or as a job, which may fail."""
         later = request.query.get("accepts_incomplete") == "true" and self._random.random() < self.asynchrony
+        later = later and not (request.method == "DELETE" and request is self._answered_in_full)
         self.durations = {request.verb: self._random.choice((0.5, 0.5, 1.5, 3, 20))} if later else {}
         self.failing = {request.verb} if self._random.random() < self.trouble else set()
         reply = super().obey(request)

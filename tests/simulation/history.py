@@ -4,7 +4,8 @@ from collections import Counter
 from unittest.mock import patch
 
 from osb_platform.model.names import Key, Kind, Phase
-from osb_platform.model.resource import Instance, Obstacle
+from osb_platform.model.remote import Cause
+from osb_platform.model.resource import Binding, Instance, Obstacle
 from osb_platform.store import codec
 from tests.simulation.auditor import Auditor, Violation, require
 from tests.simulation.chaos import ChaoticBroker
@@ -81,8 +82,11 @@ def _live(world):
         double=draw.choice((0, 0.2)),
         delay=draw.choice((0, 0.05)),
     )
+    outage_ends = world.clock.time + draw.choice((0, 0, 0, 0, 8, 30))
+    world.outage = lambda call, _: call == "put" and world.clock.time < outage_ends  # of Secrets Manager's writes
     world.run(users.schedule(draw.randint(3, 9)) + draw.choice((1, 10, 100)))
     broker.trouble, broker.reluctance, broker.asynchrony, world.faults = 0, 0, 0.1, Faults()
+    outage_ends = 0
     world.note("FAULTS STOP")
     world.run(30)
     users.stop_the_clockwork()
@@ -125,16 +129,17 @@ def _awaits_user(record, auditor):
     return instance.settled and not (instance.usable and instance.wanted)
 
 
+def _owes_work(record, auditor):
+    """A Failed binding whose successor is not in the secret yet must keep its predecessor, which is."""
+    keeps_predecessor = record.phase is Phase.FAILED and record.current and record.current.published is None
+    if any(e.not_before is not None and not (e.cause is Cause.ROTATED and keeps_predecessor) for e in record.retiring):
+        return True
+    rotating = isinstance(record, Binding) and record.renewal and record.wanted and record.usable
+    return (rotating or not record.settled) and not _awaits_user(record, auditor)
+
+
 def _unfinished(auditor):
-    return [
-        record.key.name
-        for record in auditor.records.values()
-        if not (record.settled or _awaits_user(record, auditor))
-        or any(
-            entry.not_before is not None for entry in record.retiring if not record.failure or entry.cause != "rotated"
-        )
-        or (getattr(record, "renewal", None) and record.wanted and record.usable and not _awaits_user(record, auditor))
-    ]
+    return [record.key.name for record in auditor.records.values() if _owes_work(record, auditor)]
 
 
 def _settle(world, auditor):

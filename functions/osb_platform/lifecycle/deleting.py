@@ -20,7 +20,8 @@ def answered(record: Resource, op: Operation, exchange: Exchange, around: Surrou
         return _gone(record, op, around)
     if verdict not in (Verdict.UNSENT, Verdict.BUSY, Verdict.REJECTED):
         op = replace(op, doubt=True)
-        record = _suspect(record, op, around.now + around.landing_window * attempts.may_land_late(exchange))
+        cut_off = attempts.may_land_late(exchange) or (isinstance(exchange, Answer) and exchange.status == 502)
+        record = _suspect(record, op, around, may_go_on=cut_off)
     if isinstance(exchange, Answer) and verdict is Verdict.ACCEPTED:
         return replace(record, operation=attempts.start_polling(op, exchange, around))
     if note.reason is Reason.ASYNC_REQUIRED and not op.address.asynchronous:
@@ -45,6 +46,7 @@ def polled(record: Resource, op: Operation, exchange: Exchange, around: Surround
         note = attempts.timed_out(op)
     else:
         return replace(record, operation=attempts.keep_polling(op, exchange, around))
+    record = _suspect(record, op, around, may_go_on=state is None)
     op = replace(attempts.heard(op, exchange), step=Step.SEND, key=None, deadline=None)
     return _again(record, attempts.back_off(op, note, around, exchange))
 
@@ -58,10 +60,11 @@ def _again(record: Resource, op: Operation) -> Resource:
     return retiring.put(replace(record, operation=None), entry)
 
 
-def _suspect(record: Resource, op: Operation, until: float) -> Resource:
+def _suspect(record: Resource, op: Operation, around: Surroundings, *, may_go_on: bool) -> Resource:
+    """If the broker may still be at work on the DELETE, a GET that finds the resource proves nothing yet."""
     if op.type is not OpType.DELETE or record.current is None:
         return record
-    until = max(until, record.current.suspect_until or 0)
+    until = max(around.now + (around.landing_window if may_go_on else 0), record.current.suspect_until or 0)
     return replace(record, current=replace(record.current, suspect_until=until))
 
 
