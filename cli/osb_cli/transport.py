@@ -28,8 +28,8 @@ _ERRORS: dict[int, type[ApiError]] = {
     413: Invalid,
     422: Invalid,
 }
-_NOT_DONE = (429, 503)
-_PERHAPS_DONE = (500, 502, 504)
+_NOT_DONE = (429,)
+_PERHAPS_DONE = (500, 502, 503, 504)
 _LONGEST_PAUSE_SECONDS = 20
 
 

@@ -58,6 +58,10 @@ def test_a_rotation_that_may_have_started_is_not_asked_for_twice(wire, client):
     with pytest.raises(errors.Unreachable, match="may have taken effect"):
         app.rotate()
     assert len(wire.requests) == 3
+    wire.answers = [(503, {})]
+    with pytest.raises(errors.ApiError, match="503"):
+        app.rotate()
+    assert len(wire.requests) == 4
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from osb_cli.display.formats import to_yaml
 from osb_cli.errors import Failure
 from osb_cli.inputs.parameters import misspellings, read_parameters
 from osb_cli.inputs.scalars import Schema
@@ -137,7 +138,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x]\n" + "".join(
         ("p.yaml", "a: {size:20}\n", "p.yaml:1: a key and its value are read as one word"),
         ("p.yaml", "```yaml\na: 1\n```\n", "p.yaml:1: .* Markdown fence"),
         ("p.yaml", "a: \u201cx\u201d\n", "p.yaml:1: .* curly quotes"),
-        ("p.yaml", "a: !Ref Bucket\n", "p.yaml:1: the tag !Ref is not supported"),
+        ("p.yaml", "a: !Ref Bucket\n", "p.yaml:1: a value that starts with ! is a tag"),
         ("p.yaml", "a: {{ size }}\n", "p.yaml:1: .*template"),
         ("p.yaml", "a: 1\n---\nb: 2\n", "p.yaml:3: a second document"),
         ("p.yaml", "a=1\n", "p.yaml:1: this file must hold an object"),
@@ -229,3 +230,15 @@ def test_a_namespace_that_contradicts_the_flag_is_refused(saved):
 def test_what_exists_already_is_never_provisioned_again(saved, text):
     with pytest.raises(Failure, match="osb import"):
         load([saved(text)], "shop")
+
+
+@pytest.mark.parametrize("password", ["!Xk9-s3cret", "*Xk9-s3cret", "!Xk9!s3cret"])
+def test_an_unquoted_password_that_yaml_stumbles_on_is_not_printed(saved, password):
+    with pytest.raises(Failure, match="quote it") as refusal:
+        read_parameters(saved(f"password: {password}\n"), [], Schema())
+    assert "Xk9" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("text", ["\u00a0x", "x\u3000", "a:\u202fb", "x\u200b", "a\nb"])
+def test_what_is_written_as_yaml_is_read_back(saved, text):
+    assert read_parameters(saved(to_yaml({text: text})), [], Schema()) == {text: text}

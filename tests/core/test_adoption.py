@@ -146,8 +146,11 @@ def test_a_binding_needs_a_source_of_credentials(stage, broker, orders):
 def test_adopted_predecessors_retire_in_their_time(stage, broker, orders):
     app = stage.binding()
     preload(stage, app)
-    broker.preload("old/0", "db-small-id", orders.id)
-    adopt(stage, app, previous=[{"externalId": "old/0", "retireAt": "2020-01-01T00:00:00Z"}])
+    previous = [{"externalId": f"older/{n}", "retireAt": "2020-01-01T00:00:00Z"} for n in range(64)]
+    for entry in previous:
+        broker.preload(entry["externalId"], "db-small-id", orders.id)
+    adopt(stage, app, previous=previous)
+    stage.run(10)
     assert app.at_broker() == ["old/1"]
 
 

@@ -143,7 +143,7 @@ def test_rotation_and_upgrades(cli):
     assert "maintenance_info" not in broker.seen("update")[0].body
     assert "b from 1.0.0 to 2.0.0 (New engine)" in cli("upgrade -l tier=test --dry-run")
     broker.script("update", Reply(400, {"description": "Not now"}))
-    assert "1 upgrade did not start" in cli.fails("upgrade -l tier=test --batch 1 --yes")
+    assert "1 upgrade did not start" in cli.fails("upgrade -l tier=test --batch 1 --yes --no-wait")
     assert len(broker.seen("update")) == 2
     cli("upgrade -l tier=test", typed="yes\n")
     assert cli("get instances --upgrade-available -o name") == "instance/c\n"
@@ -151,11 +151,15 @@ def test_rotation_and_upgrades(cli):
     assert cli.json("get c")["status"]["maintenanceVersion"] == "2.0.0"
 
 
-def test_a_namespaces_editor_runs_its_own_broker_within_its_policy(cli, platform, namespace, tmp_path):
-    keys = platform.member(namespace)
+def member(platform, namespace, level, folder):
+    keys, file = platform.member(namespace, level), folder / f"{level}.json"
     fields = {"accessKeyId": keys.access_key_id, "secretAccessKey": keys.secret_access_key}
-    (tmp_path / "editor.json").write_text(json.dumps(json.loads(platform.endpoint_file.read_text()) | fields))
-    editor = Cli(tmp_path / "editor.json", namespace)
+    file.write_text(json.dumps(json.loads(platform.endpoint_file.read_text()) | fields))
+    return Cli(file, namespace)
+
+
+def test_a_namespaces_editor_runs_its_own_broker_within_its_policy(cli, platform, namespace, tmp_path):
+    editor = member(platform, namespace, "Editor", tmp_path)
     add = f"broker add own {cli.broker.url} -n {namespace} --username {USERNAME}"
     add += " --deny db/large --relist 0 --context zone=1"
     assert "allowBrokers" in editor.fails(add, typed=PASSWORD)
@@ -167,6 +171,7 @@ def test_a_namespaces_editor_runs_its_own_broker_within_its_policy(cli, platform
     assert f"osb broker update own -n {namespace} --username" in editor.fails(add, typed="wrong\n")
     fixed = editor.run(add, typed=f"{PASSWORD}\r\n")
     assert ("is Ready" in fixed.stdout, PASSWORD in fixed.output) == (True, False)
+    assert "another value" in editor.fails(add, typed="mistyped\n")
     assert "spec.url" in editor.fails(f"broker update own -n {namespace} --url ftp://x.invalid --bearer", typed="t")
     assert platform.client.get_secret(namespace, "own.auth") == {"username": USERNAME, "password": PASSWORD}
     cli.broker.authorization = "Bearer new-token"
@@ -174,10 +179,13 @@ def test_a_namespaces_editor_runs_its_own_broker_within_its_policy(cli, platform
     editor(f"broker update own -n {namespace} --bearer", typed="new-token")
     assert editor("broker list -o name") == "broker/own\n"
 
+    assert "has no value" in editor.fails("secret set admin -f -", typed="password: #0123\n")
     editor("secret set admin -f -", typed="password: 0123\n")
     assert editor.json("provision orders --offering db --parameters-from admin")["status"]["broker"] == "own"
     sent = cli.broker.seen("provision")[0].body
     assert (sent["parameters"], sent["context"]["zone"]) == ({"password": "0123"}, 1)
+    reader = member(platform, namespace, "CredentialReader", tmp_path)
+    assert "does not exist" not in reader.fails("wait orders --deleted")
     assert "maxInstances" in editor.fails("provision more --offering db")
     assert "Timeline" in editor("describe orders")
     assert '["db/large"]' in editor(f"broker describe own -n {namespace}")

@@ -11,7 +11,7 @@ from osb_cli.session import Session
 from osb_cli.tasks import listing, lookup, removing
 from osb_cli.tasks.changing import merge_patch, vetted
 from osb_cli.tasks.following import Waiting, conclude, follow
-from osb_platform.model.names import Kind
+from osb_platform.model.names import Kind, Phase
 
 app = typer.Typer(help="Register and manage brokers. They are global, unless -n names the namespace that owns them.")
 
@@ -42,7 +42,8 @@ def add(
     existing = vetted(broker, spec, options.labels)
     if not existing:
         broker.put(spec, labels=options.labels, dry_run=True)
-    _store(session, auth.secrets(*names))
+    # A repeat may correct a login that does not work. Replacing one that does takes `broker update`.
+    _store(session, auth.secrets(*names), replace=not existing or existing.status.phase is not Phase.READY)
     follow(session, waiting, [broker.sync() if existing else broker.put(spec, labels=options.labels, if_absent=True)])
 
 
@@ -104,7 +105,7 @@ def remove(words: BrokerNames, waiting: Waiting, session: Session, yes: Yes = Fa
     conclude(session, removing.delete(session, waiting, lookup.find_all(session, words, [Kind.BROKER]), yes=yes))
 
 
-def _store(session: Session, secrets: dict[str, dict[str, Any]]) -> None:
+def _store(session: Session, secrets: dict[str, dict[str, Any]], *, replace: bool = True) -> None:
     for name, value in secrets.items():
-        session.client.put_secret(session.given_namespace, name, value)
+        session.client.put_secret(session.given_namespace, name, value, replace=replace)
         session.screen.note(f"Stored the secret {name}.")

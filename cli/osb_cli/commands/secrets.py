@@ -36,6 +36,9 @@ def set_(
     """
     namespace, title = _place(session, name, global_)
     document = read_object(file)
+    for key, value in document.value.items():
+        if value is None:
+            raise document.fault((key,), "has no value; quote one that starts with # or &, or leave the key out")
 
     session.client.put_secret(namespace, name, document.typed(document.value, _AUTH_FIELDS, secret=True))
     session.screen.line(session.screen.mark(True), f"{title} is stored")

@@ -12,6 +12,8 @@ from osb_cli.errors import Failure
 
 # Text that some YAML reader, of version 1.1 or 1.2, would take for a number, a date or a boolean.
 _NEEDS_QUOTES = re.compile(r"[-+.]?[0-9][0-9a-fA-FoxTZ_:.+ -]*|(?i:y|n|yes|no|on|off|true|false)|[\u2018\u201c].*")
+# A line break, or what looks like a space and is not: unquoted, the reader takes that for a slip of pasting.
+_ODD_SPACE = re.compile(r"[^\S ]|\u200b")
 
 
 def to_json(value: Any, indent: int | None = 2) -> str:
@@ -27,7 +29,7 @@ def to_yaml(value: Any) -> str:
             return True
 
         def represent_text(self, text: str) -> Any:
-            quoted = UNPRINTABLE.search(text) or _NEEDS_QUOTES.fullmatch(text) or "\n" in text
+            quoted = UNPRINTABLE.search(text) or _NEEDS_QUOTES.fullmatch(text) or _ODD_SPACE.search(text)
             return self.represent_scalar("tag:yaml.org,2002:str", text, style='"' if quoted else None)
 
     Representer.add_representer(str, Representer.represent_text)

@@ -20,6 +20,13 @@ _CORE = "tag:yaml.org,2002:"
 _NULLS = ("", "~", "null", "Null", "NULL")
 _SPACE = r"[\u00a0\u2000-\u200b\u202f\u3000]"
 _ODD_SPACE = re.compile(rf"(?m)(?:^[ -]*|:)({_SPACE})")
+# The parser's own words quote the tag or alias, which may be an unquoted password.
+_TAG = "a value that starts with ! is a tag, and tags are not supported; quote it if it is text"
+_REWORDED = {
+    "'\\t'": "indent with spaces, not tabs",
+    "undefined alias": "a value that starts with * is an alias, and this one has no anchor; quote it if it is text",
+    "undefined tag handle": _TAG,
+}
 
 
 class _KeepBare(VersionedResolver):
@@ -41,7 +48,7 @@ def parse(name: str, text: str) -> Iterator[tuple[Any, Node]]:
         for node in _compose(text):
             yield builder.build(node, 0), node
     except MarkedYAMLError as error:
-        problem = "indent with spaces, not tabs" if "'\\t'" in str(error.problem) else str(error.problem)
+        problem = next((words for sign, words in _REWORDED.items() if sign in str(error.problem)), str(error.problem))
         line = (error.problem_mark or error.context_mark).line + 1
         # The parser stumbles only on the line after such a space.
         if odd := [found for found in _ODD_SPACE.finditer(text) if 0 <= line - _line_of(text, found.start()) <= 1]:
@@ -74,7 +81,7 @@ class _Builder:
         if tag == "seq" and isinstance(node, SequenceNode):
             return [self.build(item, depth + 1) for item in node.value]
         if not isinstance(node, ScalarNode) or tag not in (_BARE, "null", "bool", "int", "float", "str", "timestamp"):
-            self._refuse(node, f"the tag {tag} is not supported")
+            self._refuse(node, _TAG)
         if tag in ("str", "timestamp"):
             return _joined(node.value)
         if len(node.value) > 1 and node.value[0] in "\u2018\u201c" and node.value[-1] in "\u2019\u201d":

@@ -73,10 +73,11 @@ def find(
             if value := read(session.client.resource(session.key(kind, name))):
                 found[kind.lower()] = value
         except Forbidden as refusal:
-            refusals.append(refusal)
+            if kind is not Kind.BROKER or len(kinds) == 1:  # most callers may not read the global brokers
+                refusals.append(refusal)
     if len(found) > 1:
         raise Failure(f"{name} is ambiguous: write {' or '.join(f'{kind}/{name}' for kind in found)}")
-    if len(refusals) == len(kinds):
+    if refusals and not found:  # it may exist, as the kind that cannot be read
         raise refusals[0]
     if not found:
         raise NotFound(404, "Not Found", _missing(session, name, kinds))

@@ -34,7 +34,8 @@ def upgrade_in_batches(
         if any(outcome.error for outcome in outcomes):
             screen.warn(f"stopped after a failure; {count(len(due) - start, 'upgrade')} did not start")
             break
-        outcomes += _upgrade(session, waiting, due[start : start + batch])
+        is_last = start + batch >= len(due)
+        outcomes += _upgrade(session, waiting if is_last else waiting.regardless(), due[start : start + batch])
     conclude(session, outcomes, as_list=len(instances) != 1)
 
 

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from osb_platform.lifecycle import retiring, roster
 from osb_platform.model.catalog import Plan
+from osb_platform.model.limits import RETIRING_IDS
 from osb_platform.model.names import Phase
 from osb_platform.model.operation import Effect, OpType
 from osb_platform.model.reasons import Reason
@@ -147,8 +148,8 @@ def rotate(binding: Binding, caller: Caller, overlap_seconds: int | None) -> Res
     _require_live(binding)
     if binding.current and binding.current.suspect_until is not None:
         raise RefusedError(f"{binding.key} may have been unbound; cancel-deletion with confirm=true first")
-    if len(binding.retiring) >= retiring.MOST:
-        raise RefusedError(f"{binding.key} has {retiring.MOST} ids that are yet to be unbound; retire them first")
+    if retiring.is_full(binding):
+        raise RefusedError(f"{binding.key} has {RETIRING_IDS} ids that are yet to be unbound; retire them first")
     intents = replace(binding.intents, rotate=True, overlap_seconds=overlap_seconds)
     return replace(raised(binding, caller), intents=intents)
 

@@ -68,7 +68,7 @@ def needed(record: Resource, around: Surroundings) -> OpType | None:
 def _needed_when_absent(record: Resource) -> OpType | None:
     """A create waits for the mitigation of its own generation's orphan, and for no older one."""
     mitigating = any(entry.generation == record.generation for entry in retiring.orphans(record))
-    if record.failure or mitigating or len(record.retiring) >= retiring.MOST:
+    if record.failure or mitigating or retiring.is_full(record):
         return None
     return OpType.ADOPT if record.takeover else OpType.CREATE
 
@@ -89,7 +89,7 @@ def _rotation_time(binding: Binding, current: Remote) -> float | None:
     held = (
         binding.failure and not (binding.renewal and binding.renewal.requested)
     ) or current.suspect_until is not None
-    return None if held or len(binding.retiring) >= retiring.MOST else rotation.due_at(binding, current)
+    return None if held or retiring.is_full(binding) else rotation.due_at(binding, current)
 
 
 def timer(record: Resource, around: Surroundings) -> float | None:

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from osb_platform.lifecycle.surroundings import Surroundings
+from osb_platform.model.limits import RETIRING_IDS
 from osb_platform.model.operation import Operation
 from osb_platform.model.remote import Address, Cause, Retiring
 from osb_platform.model.resource import Resource
 
-MOST = 64
-"""No new id is made while this many are retiring, which bounds the record and a broken broker's litter."""
+
+def is_full(record: Resource) -> bool:
+    return len(record.retiring) >= RETIRING_IDS
 
 
 def put(record: Resource, entry: Retiring) -> Resource:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from osb_platform.lifecycle import pacing, retiring
 from osb_platform.lifecycle.surroundings import Surroundings
+from osb_platform.model.limits import RETIRING_IDS
 from osb_platform.model.reasons import Reason
 from osb_platform.model.record import Note
 from osb_platform.model.remote import Cause, Details, Remote, Retiring
@@ -13,7 +14,7 @@ from osb_platform.model.specs import DAY
 _STALE_DELAY = 900
 """Credentials that are stale on arrival are not replaced faster than Secrets Manager sheds versions: 100 a day."""
 
-HELD = Note(Reason.ROTATION_FAILED, f"No rotation starts while {retiring.MOST} ids await unbinding; retire them.")
+HELD = Note(Reason.ROTATION_FAILED, f"No rotation starts while {RETIRING_IDS} ids await unbinding; retire them.")
 
 
 def due_at(binding: Binding, current: Remote) -> float | None:

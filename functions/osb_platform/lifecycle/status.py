@@ -87,7 +87,7 @@ def _present(record: Resource, current: Remote, doing: OpType | None) -> tuple[P
         return Phase.FAILED, inspecting.UNVERIFIABLE if current.suspect_until is not None else _UNUSABLE
     if record.operation and _is_asked_for(record, record.operation):
         return Phase.UPDATING, _activity(record)
-    if isinstance(record, Binding) and len(record.retiring) >= retiring.MOST:
+    if isinstance(record, Binding) and retiring.is_full(record):
         return Phase.READY, rotation.HELD
     return Phase.READY, renewal.note if renewal and renewal.note else _READY
 

@@ -10,6 +10,8 @@ SPEC = 96 * KIB
 """With the frozen request and the roster, this keeps a record within DynamoDB's 400 KB."""
 CONTEXT = 8 * KIB
 BINDINGS_PER_INSTANCE = 1000
+RETIRING_IDS = 64
+"""No new id is made while this many are retiring, which bounds the record and a broken broker's litter."""
 
 CATALOG = 16 * MIB
 CATALOG_PLANS = 5000

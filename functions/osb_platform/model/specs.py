@@ -165,4 +165,4 @@ class Adoption(Input):
     maintenance_version: Text | None = unset()
     credentials_from: SecretName | None = unset(description="Bindings: an input secret that holds the credentials")
     expires_at: AwareDatetime | None = unset(strict=False)
-    previous: list[AdoptedPredecessor] = Field(default=[], max_length=10)
+    previous: list[AdoptedPredecessor] = Field(default=[], max_length=limits.RETIRING_IDS)

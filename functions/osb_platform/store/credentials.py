@@ -127,6 +127,7 @@ class Credentials:
     def clear(self, binding: Binding) -> None:
         """The secret stays, so that its ARN does."""
         for name in (self._own(binding), self._originals(binding)):
+            self._vault.revive(name)  # one that awaits deletion can be neither written nor unshared
             if current := self._vault.get(name):
                 self._write_if_changed(name, "{}", current)
         self._vault.share(self._own(binding), ())
