@@ -172,6 +172,15 @@ def test_a_delete_that_arrives_during_a_lease_is_not_lost(stage, broker, it):
     assert (it.gone, it.at_broker()) == (True, [])
 
 
+def test_a_cascade_that_arrives_during_a_bindings_lease_is_not_lost(stage, broker, orders):
+    app = stage.binding().create()
+    stage.sweeping, stage.broker_latency = False, lambda: 5
+    app.post("retry")  # a check, which takes a lease and leaves the instance's record alone
+    orders.delete("?cascade=true")
+    stage.run(20)
+    assert orders.gone
+
+
 def test_a_write_that_landed_unheard_is_recognised(stage, broker, it):
     unheard = []
     stage.observers.append(lambda _: stage.clock.task and unheard.append(1))

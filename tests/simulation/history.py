@@ -3,9 +3,10 @@
 from collections import Counter
 from unittest.mock import patch
 
+from osb_platform.lifecycle import roster
 from osb_platform.model.names import Key, Kind, Phase
 from osb_platform.model.remote import Cause
-from osb_platform.model.resource import Binding, Instance, Obstacle
+from osb_platform.model.resource import Binding, Instance, Link, Obstacle
 from osb_platform.store import codec
 from tests.simulation.auditor import Auditor, Violation, require
 from tests.simulation.chaos import ChaoticBroker
@@ -133,6 +134,8 @@ def _owes_work(record, auditor):
     """A Failed binding whose successor is not in the secret yet must keep its predecessor, which is."""
     keeps_predecessor = record.phase is Phase.FAILED and record.current and record.current.published is None
     if any(e.not_before is not None and not (e.cause is Cause.ROTATED and keeps_predecessor) for e in record.retiring):
+        return True
+    if isinstance(record, Instance) and roster.named(record, Link.SUMMONED):
         return True
     rotating = isinstance(record, Binding) and record.renewal and record.wanted and record.usable
     return (rotating or not record.settled) and not _awaits_user(record, auditor)

@@ -9,7 +9,7 @@ from osb_platform.engine.invocation import Invocation
 from osb_platform.engine.messages import Turn
 from osb_platform.engine.services import Services
 from osb_platform.engine.sweeper import Sweeper
-from osb_platform.lifecycle import events, scheduling
+from osb_platform.lifecycle import events, roster, scheduling
 from osb_platform.lifecycle.apply import Act, apply
 from osb_platform.lifecycle.decide import Action, Occupied, Remove, Wait, decide
 from osb_platform.lifecycle.outcomes import Answer, Outcome, State
@@ -18,7 +18,7 @@ from osb_platform.model.catalog import Plan
 from osb_platform.model.names import Kind, Phase, Route
 from osb_platform.model.operation import Effect, OpType
 from osb_platform.model.record import Broker
-from osb_platform.model.resource import Binding, Instance, Resource
+from osb_platform.model.resource import Binding, Instance, Link, Resource
 from osb_platform.store.records import Change
 from osb_platform.store.table import ConflictError, UnavailableError
 
@@ -62,7 +62,11 @@ class _Run:
                 reading, is_current = reading if is_current else self._read(reading), True
                 if reading is None:
                     return replace(self._turn, done=True)
-                reading, action, around = self._commit(reading)
+                before = reading
+                reading, action, around = self._commit(before)
+                if not isinstance(action, Act) and self._missed_summons(before, reading):
+                    is_current = False
+                    continue
             except (ConflictError, UnavailableError) as error:
                 # No outcome is dropped: it is applied again, to whatever the record has become.
                 self._invocation.try_again(error, has_outcome=self._has_started)
@@ -123,6 +127,14 @@ class _Run:
             reading = replace(reading, record=record, instance=instance)
         self._pending = None
         return reading, action, around
+
+    def _missed_summons(self, before: _Reading, after: _Reading) -> bool:
+        """A cascade's nudge that came during our lease found it held, and changed only the instance's record."""
+        released = before.record.lease is not None and after.record.lease is None
+        if not (released and before.instance and after.instance is before.instance):  # else that write checked it
+            return False
+        instance = self._services.records.find(Instance, before.instance.key)
+        return instance is not None and roster.has(instance, after.record.key.name, Link.SUMMONED)
 
     def _perform(self, reading: _Reading, act: Act, around: Surroundings) -> None:
         services, record = self._services, reading.record
