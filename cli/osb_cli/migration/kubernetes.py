@@ -114,8 +114,6 @@ class Status(Part):
     orphan_mitigation_in_progress: bool = False
     external_properties: Properties | None = None
     provision_status: str | None = None
-    deprovision_status: str | None = None
-    unbind_status: str | None = None
 
 
 class ResourceSpec(Part):
