@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from osb_platform.api import admission, paging
 from osb_platform.api.context import Api, Call, Reply
@@ -26,12 +25,12 @@ from osb_platform.model.names import Key, Kind
 from osb_platform.model.record import Broker, Record
 from osb_platform.model.resource import Binding, Instance, Resource
 from osb_platform.model.specs import JsonObject
-from osb_platform.model.views import Document
+from osb_platform.model.views import Document, EventView
 from osb_platform.store import history
 from osb_platform.store.records import Change, position
 from osb_platform.store.table import ConflictError, Count
 
-INPUTS: dict[Kind, type[DocumentInput[Any]]] = {
+INPUTS: dict[Kind, type[DocumentInput]] = {
     Kind.BROKER: BrokerInput,
     Kind.INSTANCE: InstanceInput,
     Kind.BINDING: BindingInput,
@@ -61,7 +60,7 @@ def _spec_of(record: Record) -> JsonObject:
     return record.spec.model_dump()
 
 
-def _write(api: Api, call: Call[WriteQuery], record: Record | None, document: DocumentInput[Any]) -> Reply:
+def _write(api: Api, call: Call[WriteQuery], record: Record | None, document: DocumentInput) -> Reply:
     metadata, spec = document.metadata or MetadataInput(), document.spec
     _check_addressee(call.key, document.kind, metadata)
     _check_preconditions(call.key, record, metadata)
@@ -160,9 +159,8 @@ def _matches(record: Record, query: ListQuery, presenter: Presenter) -> bool:
 
 def events(api: Api, call: Call[PageQuery]) -> Reply:
     after = paging.start(call)
-    page = paging.page(
-        call, history.read(api.table, call.key, after=after, batch=call.query.limit + 1, now=api.runtime.now())
-    )
+    entries = history.read(api.table, call.key, after=after, batch=call.query.limit + 1, now=api.runtime.now())
+    page = paging.page(call, ((place, EventView.model_validate_json(text)) for place, text in entries))
     if not (page.items or after):
         api.existing(Record, call.key)
     return Reply(200, page)

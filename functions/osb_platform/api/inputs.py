@@ -1,6 +1,6 @@
 """What a request may carry: its body and its query."""
 
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
@@ -9,8 +9,6 @@ from osb_platform.api.problems import ProblemError
 from osb_platform.model import jsontext, limits
 from osb_platform.model.names import Phase
 from osb_platform.model.specs import DAY, BindingSpec, BrokerSpec, Input, InstanceSpec, JsonObject, Labels, Name
-
-S = TypeVar("S", BrokerSpec, InstanceSpec, BindingSpec)
 
 _READ_ONLY = "Ignored, so that what GET returned can be sent back"
 _BODY_LEVELS = limits.PARAMETER_LEVELS + 8
@@ -27,23 +25,23 @@ class MetadataInput(Input):
     deleted_at: Any = Field(default=None, description=_READ_ONLY)
 
 
-class DocumentInput(Input, Generic[S]):
-    spec: S
+class DocumentInput(Input):
+    spec: BrokerSpec | InstanceSpec | BindingSpec
     metadata: MetadataInput | None = None
     kind: str | None = Field(default=None, description="Must agree with the path")
     status: Any = Field(default=None, description=_READ_ONLY)
 
 
-class BrokerInput(DocumentInput[BrokerSpec]):
-    pass
+class BrokerInput(DocumentInput):
+    spec: BrokerSpec
 
 
-class InstanceInput(DocumentInput[InstanceSpec]):
-    pass
+class InstanceInput(DocumentInput):
+    spec: InstanceSpec
 
 
-class BindingInput(DocumentInput[BindingSpec]):
-    pass
+class BindingInput(DocumentInput):
+    spec: BindingSpec
 
 
 class Query(BaseModel):
