@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from aws_cdk import CustomResource, Duration, RemovalPolicy, Stack, Token
+from aws_cdk import Aws, CustomResource, Duration, RemovalPolicy, Stack, Token
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_secretsmanager as secretsmanager
 from constructs import Construct
@@ -39,6 +39,7 @@ class _Provider(Function):
             timeout_seconds=900,
             memory_mb=256,
         )
+        self.allow("cloudformation", "DescribeStacks", [Aws.STACK_ID])
 
     def policy_for(self, platform: PlatformAccess, namespace: str) -> iam.Policy:
         """A resource of its own for each namespace, so that it stays until what it must delete there is gone."""
@@ -122,11 +123,11 @@ def _validate(scope: Construct, model: Any, value: Mapping[str, Any]) -> None:
 class ExistingInstance(Construct):
     """An instance that can be bound to."""
 
+    name: str
+
     def __init__(self, scope: Construct, id: str, platform: PlatformAccess, namespace: str) -> None:
         super().__init__(scope, id)
         self.platform, self.namespace = platform, namespace
-
-    name: str
 
 
 class ServiceInstance(ExistingInstance):

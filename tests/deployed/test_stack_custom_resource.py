@@ -10,6 +10,7 @@ import boto3
 import pytest
 
 from osb_cli.local.emulator import aws_settings
+from osb_cli.local.sample.broker import SampleBroker
 from osb_infra.custom_resources import service
 from tests.support.sample import count, operations_held
 from tests.support.waiting import eventually
@@ -85,12 +86,17 @@ def test_a_repeated_create_makes_one_instance_and_a_taken_name_is_left_alone(clo
     assert count(sample, "stores") == 1
 
 
-def test_a_delete_spares_a_namesake_and_an_update_does_not_recreate(cloudformation, platform, namespace):
+def test_a_delete_spares_a_namesake_and_an_update_does_not_recreate(cloudformation, platform, namespace, monkeypatch):
     created, instance = cloudformation("Create", INSTANT, Name="orders"), platform.client.instance(namespace, "orders")
     instance.delete()
     instance.wait_deleted(60)
     namesake = instance.put(INSTANT)
+    stack = {"StackStatus": "UPDATE_IN_PROGRESS"}
+    monkeypatch.setattr(boto3, "client", lambda _: SimpleNamespace(describe_stacks=lambda **_: {"Stacks": [stack]}))
     assert "deleted outside CloudFormation" in cloudformation("Update", INSTANT, created, Name="orders").failure
+    stack["StackStatus"] = "UPDATE_ROLLBACK_IN_PROGRESS"
+    rolled_back = cloudformation("Update", INSTANT, created, Name="orders")
+    assert (rolled_back.id, rolled_back.failure) == (created.id, None)
     assert cloudformation("Delete", INSTANT, created).failure is None
     assert instance.wait(60).metadata.uid == namesake.metadata.uid
 
@@ -114,14 +120,32 @@ def test_a_failed_replacement_rolls_back_to_the_instance_that_holds_the_data(
     cloudformation, sample, namespace, platform
 ):
     old = cloudformation("Create", INSTANT)
-    overfull = {**INSTANT, "broker": namespace, "parameters": {"seed": {str(key): "" for key in range(11)}}}
-    failed = cloudformation("Update", overfull, old)
+    overfull = {**INSTANT, "parameters": {"seed": {str(key): "" for key in range(11)}}}
+    failed = cloudformation("Update", overfull, old, Name="renamed")
     assert "the plan instant holds 10 keys" in failed.failure
     assert failed.id == old.id
 
     rolled_back = cloudformation("Update", INSTANT, failed)
     assert (rolled_back.id, rolled_back.failure) == (old.id, None)
     eventually(lambda: [found.metadata.name for found in platform.client.instances(namespace)] == [old.name])
+
+
+def test_another_name_for_the_same_broker_or_offering_keeps_the_instance(
+    cloudformation, platform, namespace, monkeypatch
+):
+    old = cloudformation("Create", INSTANT, Name="orders")
+    renamed = SampleBroker(None).catalog()
+    renamed.name = "store"
+    monkeypatch.setattr(SampleBroker, "catalog", lambda _: renamed)
+    assert platform.request("POST", f"/brokers/{namespace}/sync").is_success
+    platform.client.broker(namespace).wait(60)
+
+    for spec in ({**INSTANT, "broker": namespace}, INSTANT, {**INSTANT, "offering": "store"}):
+        updated = cloudformation("Update", spec, old)
+        assert (updated.id, updated.failure) == (old.id, None)
+    for field in ("broker", "offering"):
+        refused = cloudformation("Update", {**INSTANT, field: "other"}, old, Name="orders")
+        assert f"changing {field} replaces" in refused.failure
 
 
 def test_an_update_keeps_the_protection_that_was_set_by_hand(cloudformation, platform, namespace):

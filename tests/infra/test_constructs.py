@@ -95,7 +95,12 @@ def test_the_provider_reads_no_secret_and_each_namespace_has_a_policy_of_its_own
         ServiceInstance(stack, namespace, platform=platform, namespace=namespace, offering="postgres")
     template = template_of(app, stack)
     assert len(template.resources("Lambda::Function")) == 1
-    assert {action.split(":")[0] for action, _ in template.grants("OsbProvider")} == {"logs", "execute-api", "lambda"}
+    assert {action.split(":")[0] for action, _ in template.grants("OsbProvider")} == {
+        "logs",
+        "execute-api",
+        "lambda",
+        "cloudformation",
+    }
     for namespace in ("shop", "blog"):
         (policy,) = template.resources("IAM::Policy", namespace)
         assert policy in template.one("OsbServiceInstance", namespace)["DependsOn"]

@@ -18,7 +18,7 @@ STACK_LABEL = "cloudformation/stack"
 REQUEST_LABEL = "cloudformation/request"
 """Which request created it. A repeat of that request knows its own work by this, and no other may claim it."""
 
-_IMMUTABLE = {"instance": ("offering", "broker"), "binding": ("instance", "parameters", "parametersFrom")}
+_FIXED_IN_A_BINDING = ("instance", "parameters", "parametersFrom")
 _SET_ELSEWHERE = ("deletionProtection", "disabled")
 """The constructs have no such settings, so a deployment keeps what `osb` has set."""
 _LAST_CALLS_MILLISECONDS = 240_000
@@ -55,8 +55,13 @@ class Change:
         ours = found if found and found["metadata"]["uid"] == uid else None
         if self._event["RequestType"] == "Delete":
             return self._delete(ours) if ours else Done(physical_id)
+        if ours is None and self._rolling_back():  # Failing again would leave the stack unable to take any change.
+            return Done(physical_id, {"Name": name, "SecretArn": ""})
         if ours is None:
-            raise Refused(f"{self._title(name)} was deleted outside CloudFormation; give the construct a new id")
+            raise Refused(
+                f"{self._title(name)} was deleted outside CloudFormation, or imported anew. Give the construct a new "
+                "id to make another, or use ServiceInstance.from_name for an instance that was imported"
+            )
         return self._update(ours)
 
     def undo(self) -> None:
@@ -78,8 +83,7 @@ class Change:
 
     def _update(self, found: Document) -> Done | None:
         name = found["metadata"]["name"]
-        # Judged against the resource and not the old properties: those describe the failed attempt in a rollback.
-        changed = [f for f in _IMMUTABLE[self._kind] if (found["spec"].get(f) or None) != (self._spec.get(f) or None)]
+        changed = self._immutable_changes(found)
         wanted_name = self._properties.get("Name")
         if changed and wanted_name == name:
             raise Refused(
@@ -93,6 +97,29 @@ class Change:
             self._event["Stored"] = True
         unchanged = self._event["OldResourceProperties"]["Spec"] == self._properties["Spec"]
         return self._done(found) if unchanged else self._outcome(found)
+
+    def _immutable_changes(self, found: Document) -> list[str]:
+        """Judged against the resource and not the old properties: those describe the failed attempt in a rollback."""
+        old, new = found["spec"], self._spec
+        if self._kind == "binding":
+            return [field for field in _FIXED_IN_A_BINDING if (old.get(field) or None) != (new.get(field) or None)]
+        # A replacement is empty, so another way of naming the same broker or offering must not cause one.
+        if new.get("broker") not in (None, found["status"]["broker"]):
+            return ["broker"]
+        if new["offering"] != old["offering"]:
+            trial = f"{self._path(found['metadata']['name'])}?dryRun=true"
+            try:
+                self._api.call("PUT", trial, {"spec": {**old, "offering": new["offering"]}})
+            except Refused as refusal:
+                if "immutable" not in str(refusal):
+                    raise
+                return ["offering"]
+        return []
+
+    def _rolling_back(self) -> bool:
+        """A rollback's request looks like any other update."""
+        stacks = boto3.client("cloudformation").describe_stacks(StackName=self._event["StackId"])["Stacks"]
+        return "ROLLBACK" in stacks[0]["StackStatus"]
 
     def _delete(self, found: Document) -> Done | None:
         if "Stored" not in self._event:
