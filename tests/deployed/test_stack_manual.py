@@ -25,7 +25,7 @@ def follow(platform, lines, **settings):
 def test_getting_started(platform, server, namespace, tmp_path):
     deploy, *rest = (line for line in commands("docs/getting-started.md") if line.startswith("osb "))
     # What this deploys has Lambda's arm64 bundle, so the other commands go to the platform that can run here.
-    follow(platform, [deploy], environment={"OSB_STACK": namespace})
+    assert "unset OSB_ENDPOINT_FILE" in follow(platform, [deploy], environment={"OSB_STACK": namespace})["deploy"]
     assert LocalStack(tmp_path, platform.root, namespace).outputs()["Options"] == "{}"
     platform.delete_stack(namespace)
 

@@ -7,7 +7,7 @@ import pytest
 from osb_cli.deployment.upgrade import Deployed, keeps_table, merged_options
 from osb_cli.errors import Failure
 from osb_infra.options import Options
-from tests.support.synthesis import TOPIC_ARN
+from tests.support.synthesis import KEY_ARN, TOPIC_ARN
 
 EARLIER = {"secretPrefix": "team", "allowHttp": True, "allowedCidrs": ["10.0.0.0/8"], "alarmTopicArn": TOPIC_ARN}
 
@@ -21,11 +21,17 @@ def test_an_absent_flag_keeps_an_option_and_an_empty_one_clears_it():
     }
 
 
+def test_a_first_customer_key_is_accepted():
+    assert merged_options(Deployed(EARLIER, "t", {}), {"kms_key_arn": KEY_ARN}).kms_key_arn == KEY_ARN
+
+
 @pytest.mark.parametrize(
     ("earlier", "flags", "complaint"),
     [
         (EARLIER, {"secret_prefix": "other"}, "must stay team"),
         (EARLIER, {"secret_prefix": ""}, "must stay team"),
+        ({"kmsKeyArn": KEY_ARN}, {"kms_key_arn": ""}, "the key must stay"),
+        ({"kmsKeyArn": KEY_ARN}, {"kms_key_arn": f"{KEY_ARN}6"}, "the key must stay"),
         ({"fromTheFuture": 1}, {}, "this release lacks .fromTheFuture"),
         ({}, {"vpc_id": "vpc-01"}, "vpcId and subnetIds go together"),
     ],

@@ -1,5 +1,6 @@
 """`osb dev`, `osb demo` and `osb deploy`. Each imports what it needs as it runs, since an extra may be missing."""
 
+import os
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -101,3 +102,6 @@ def deploy(
     flags = {name: ",".join(value) if isinstance(value, list) else value for name, value in flags.items()}
     deployment = Deployment(stack, profile, region, _say)
     deployment.run(flags, switch_table=switch_table, dry_run=dry_run, confirm=None if yes else _confirm)
+    for name in ("OSB_ENDPOINT_FILE", "OSB_API_URL"):
+        if os.environ.get(name):
+            _say(f"warning: {name} is set, so other `osb` commands go there and not to this stack. Run: unset {name}")

@@ -46,6 +46,8 @@ def merged_options(deployed: Deployed | None, flags: Mapping[str, Any]) -> Optio
         raise Failure(
             f"the secret prefix must stay {prefix}: under another, the platform would find none of its secrets"
         )
+    if (key := earlier.get("kmsKeyArn")) and options.kms_key_arn != key:
+        raise Failure(f"the key must stay {key}: today's secrets are encrypted with it, and would become unreadable")
     return options
 
 
