@@ -1,7 +1,11 @@
-"""No test may find the AWS account, or the platform, of the person who runs it."""
+"""No test may find the AWS account or the platform of the person who runs it, nor depend on how it was started."""
 
 import os
+import signal
 
 for name in [name for name in os.environ if name.startswith(("AWS_", "OSB_")) and not name.startswith("OSB_TEST_")]:
     del os.environ[name]
 os.environ.update(AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull, AWS_EC2_METADATA_DISABLED="true")
+
+# A shell starts a background job with SIGINT ignored. Children would inherit that, and some tests send them a Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
