@@ -1,10 +1,12 @@
-"""How long `osb` takes to answer, as a whole process. Exits with 1 if `osb --help` misses its 0.3 s."""
+"""How long `osb` takes to answer, as a whole process."""
 
 import statistics
 import subprocess
 import sys
 import time
 from pathlib import Path
+
+from benchmarks.report import Report
 
 RUNS = 21
 TARGET_SECONDS = 0.3
@@ -22,14 +24,10 @@ def seconds(command: list[str]) -> float:
     return time.perf_counter() - started
 
 
-def main() -> int:
+def main(report: Report) -> None:
+    report.table("The command's start", "Command", f"Median of {RUNS}")
     # The commands take turns, so that a busy moment costs each of them alike. The first round warms the caches.
     rounds = [{name: seconds(command) for name, command in COMMANDS.items()} for _ in range(RUNS + 1)][1:]
-    medians = {name: statistics.median(one[name] for one in rounds) for name in COMMANDS}
-    for name, median in medians.items():
-        print(f"{name:22} median {median:.3f} s   slowest {max(one[name] for one in rounds):.3f} s   ({RUNS} runs)")
-    return int(medians["osb --help"] >= TARGET_SECONDS)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    for name in COMMANDS:
+        median = statistics.median(one[name] for one in rounds)
+        report.row(f"`{name}`", f"{median:.3f} s", met=median < TARGET_SECONDS if name == "osb --help" else None)

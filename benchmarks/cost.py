@@ -2,10 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from benchmarks.report import Report
-from osb_platform.store.table import Put
+from osb_platform.store.table import Delete, Item, Put, Write
 from tests.core.stage import DAY, Stage
 
 MONTH_DAYS = 30
@@ -25,7 +25,7 @@ PRICES = {
 _INDEXED = ("dueAt", "listSort")
 
 
-def _size(item) -> int:
+def _size(item: Item | None) -> int:
     return len(item.body) + len(str(item.attributes)) + len(str(item.key)) + 100 if item else 0
 
 
@@ -34,22 +34,20 @@ def metered(stage: Stage, work: Callable[[], int]) -> Counter:
     units, table = Counter(), stage.table
     commit = table.commit
 
-    def counted_commit(writes):
+    def counted_commit(writes: Sequence[Write]) -> None:
         factor = 1 if len(writes) == 1 and isinstance(writes[0], Put) else 2
         for write in writes:
             new = write.item if isinstance(write, Put) else None
             old = table.get(new.key if new else write.key)
             units["Write units"] += factor * math.ceil(max(_size(old), _size(new), 1) / 1024)
-            for name in _INDEXED if new or not hasattr(write, "delta") else ():
+            for name in _INDEXED if isinstance(write, Put | Delete) else ():
                 before, after = (item.attributes.get(name) if item else None for item in (old, new))
                 units["Write units"] += (before != after) * ((before is not None) + (after is not None))
         commit(writes)
 
-    stage.observers.clear()
     stage.calls.clear()
     stage.executions.clear()
     stage.published.clear()
-    stage._remote_table.__dict__.pop("commit", None)
     table.commit = counted_commit
     requests = work()
     invocations = {"api": requests, "dispatcher": stage.calls["dispatcher"], "worker": stage.calls["worker"]}
@@ -90,7 +88,6 @@ def idle_month(stage: Stage) -> Counter:
 
 def thousand_lifecycles(stage: Stage) -> Counter:
     """An asynchronous provision of two minutes; then a synchronous bind, unbind and deprovision."""
-    stage.broker.slow("provision", seconds=120)
 
     def lifecycle() -> int:
         stage.broker.slow("provision", seconds=stage.random.lognormvariate(math.log(120), 0.2))

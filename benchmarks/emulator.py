@@ -3,7 +3,9 @@
 import json
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -20,7 +22,7 @@ RUNS = 31
 BURST = 100
 
 
-def _to_ready(scene: Scene, ask) -> float:
+def _to_ready(scene: Scene, ask: Callable[[], str]) -> float:
     started = time.perf_counter()
     path = ask()
     eventually(lambda: scene.status(path)["phase"] == "Ready", interval=0.02)
@@ -75,7 +77,7 @@ def _measure(report: Report, scene: Scene, dev: DevProcess) -> None:
     met = (cost["requests"], cost["invocations"], cost["executions"]) == (1, 1, 0) and cost["writes"] <= 3
     report.row("A synchronous provision", ", ".join(f"{name} {count}" for name, count in cost.items()), met=met)
     for what, ask in (("provision", scene.provision), ("bind", scene.bind)):
-        seconds = median(_to_ready(scene, lambda n=n, ask=ask: ask(f"one{n}")) for n in range(RUNS))
+        seconds = median(_to_ready(scene, partial(ask, f"one{n}")) for n in range(RUNS))
         report.row(f"Request to Ready, {what} (median of {RUNS})", f"{seconds:.3f} s", met=seconds < 0.25)
     seconds = [_burst(scene, round_) for round_ in range(2)][-1]
     report.row(f"{BURST} provisions at once, all Ready", f"{seconds:.1f} s", met=seconds <= 15)

@@ -1,6 +1,5 @@
-"""How soon `osb dev` serves, and its memory through a burst of provisions: `python -m benchmarks.local_runner`."""
+"""How soon `osb dev` serves, and its memory through a burst of provisions."""
 
-import sys
 import tempfile
 import threading
 import time
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks.report import Report
 from osb_cli.local.emulator import claim_port
 from tests.support.deployed import DevProcess, Platform
 from tests.support.waiting import eventually
@@ -52,29 +52,23 @@ def burst(dev: DevProcess, platform: Platform, plan: str) -> tuple[float, float]
     return time.monotonic() - started, max(samples)
 
 
-def main() -> bool:
-    """Prints the figures, and returns whether they are within the limits."""
+def main(report: Report) -> None:
+    report.table("osb dev", "What", "Time", "Memory")
     port, started = claim_port(0), time.monotonic()
     with tempfile.TemporaryDirectory() as folder, DevProcess(Path(folder, "osb"), "--sample-broker", port=port) as dev:
         dev.serving()
-        print(f"First start: {time.monotonic() - started:.1f} s")
+        report.row("First start", f"{time.monotonic() - started:.1f} s", "")
         dev.stop()
 
         started = time.monotonic()
         dev.start(port)
         platform = dev.serving()
-        second_start = time.monotonic() - started
-        print(f"Second start: {second_start:.1f} s (limit {SECOND_START_SECONDS}), then {resident_mb(dev):.0f} MB")
+        seconds = time.monotonic() - started
+        report.row(
+            "Second start", f"{seconds:.1f} s", f"{resident_mb(dev):.0f} MB", met=seconds <= SECOND_START_SECONDS
+        )
 
-        peaks = []
         for plan, kind in (("instant", "synchronous"), ("small", "asynchronous")):
             seconds, peak = burst(dev, platform, plan)
-            print(
-                f"{BURST} {kind} provisions at once: Ready in {seconds:.1f} s, peak {peak:.0f} MB (limit {MEMORY_MB})"
-            )
-            peaks.append(peak)
-    return second_start <= SECOND_START_SECONDS and max(peaks) <= MEMORY_MB
-
-
-if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+            what = f"{BURST} {kind} provisions at once, until all are Ready"
+            report.row(what, f"{seconds:.1f} s", f"{peak:.0f} MB at the peak", met=peak <= MEMORY_MB)

@@ -52,11 +52,11 @@ class _Remote:
         self._cloud, self._store = cloud, store
 
     def __getattr__(self, name):
-        cloud, method, writes = self._cloud, getattr(self._store, name), name in _WRITES
+        cloud, writes = self._cloud, name in _WRITES
 
         def call(*arguments, **options):
             cloud.calls[name] += 1
-            task = cloud.clock.task
+            task, method = cloud.clock.task, getattr(self._store, name)
             if task is None:
                 result = method(*arguments, **options)
                 found = getattr(result, "items", result)
