@@ -1,6 +1,8 @@
 # Each target does its own set-up. The machine needs Python 3.11 or later, Node 20 or later, and make.
 
 PYTHON ?= python3
+FIRST_SEED ?= 0
+HISTORIES ?= 100000
 BIN := .venv/bin
 PYTHON_READY := .venv/.installed
 NODE_READY := node_modules/.installed
@@ -28,7 +30,7 @@ test-slow: install
 	$(BIN)/pytest -m slow
 
 simulate: $(PYTHON_READY)
-	$(BIN)/python -m tests.simulation --histories 100000
+	$(BIN)/python -m tests.simulation --first $(FIRST_SEED) --histories $(HISTORIES)
 
 bench: $(PYTHON_READY)
 	$(BIN)/python -m benchmarks

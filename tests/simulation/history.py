@@ -124,7 +124,7 @@ def _register(world, auditor, width):
 
 def _awaits_user(record, auditor):
     """A binding may wait for ever on an instance that only a user can make usable."""
-    if record.obstacle is not Obstacle.INSTANCE:
+    if record.obstacle is not Obstacle.INSTANCE or record.observed_generation != record.generation:
         return False
     instance = auditor.records[Key(Kind.INSTANCE, record.key.namespace, record.spec.instance)]
     return instance.settled and not (instance.usable and instance.wanted)
