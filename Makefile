@@ -6,8 +6,10 @@ HISTORIES ?= 100000
 BIN := .venv/bin
 PYTHON_READY := .venv/.installed
 NODE_READY := node_modules/.installed
+# Compiling all of aws-cdk-lib takes a minute, so pip compiles nothing and Python keeps what it compiles as it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo dev install test lint test-slow simulate bench pins clean relink
+.PHONY: demo dev install test lint pytest test-slow simulate bench pins clean relink
 
 demo: $(PYTHON_READY)
 	$(BIN)/osb demo
@@ -17,7 +19,9 @@ dev: $(PYTHON_READY)
 
 install: $(PYTHON_READY) $(NODE_READY)
 
-test: lint
+test: lint pytest
+
+pytest: install
 	$(BIN)/pytest --cov=osb_platform.lifecycle --cov-fail-under=100
 
 lint: install
@@ -52,7 +56,7 @@ LINKED := $(wildcard .venv/lib/*/site-packages/*osb_platform*.pth)
 $(PYTHON_READY): pyproject.toml requirements.txt $(if $(LINKED),,relink)
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("This needs Python 3.11 or later: make PYTHON=python3.13")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --requirement requirements.txt --editable .
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --no-deps --requirement requirements.txt --editable .
 	touch $@
 
 $(NODE_READY): package.json
