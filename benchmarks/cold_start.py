@@ -9,7 +9,7 @@ from statistics import median
 from benchmarks.report import Report
 from osb_infra import bundle
 
-RUNS = 15
+RUNS = 41
 TARGET = 1.25
 _COMMON = "import boto3; from aws_lambda_powertools import Logger, Metrics"
 _PYDANTIC = "import pydantic; pydantic.create_model('M', x=int)"
@@ -42,6 +42,7 @@ def main(report: Report) -> None:
                 for _ in range(RUNS)
             ]
             ours, bare = (median(pair[side][0] for pair in pairs) for side in (0, 1))
-            httpx = pairs[0][0][1]
-            met = ours <= TARGET * bare and not (httpx and name in ("dispatcher", "sweeper"))
-            report.row(name, f"{ours:.3f} s", f"{bare:.3f} s", f"{ours / bare:.2f}", "yes" if httpx else "no", met=met)
+            # The two of a pair run back to back, so a slow spell of the machine cancels out of their ratio.
+            ratio, httpx = median(pair[0][0] / pair[1][0] for pair in pairs), pairs[0][0][1]
+            met = ratio <= TARGET and not (httpx and name in ("dispatcher", "sweeper"))
+            report.row(name, f"{ours:.3f} s", f"{bare:.3f} s", f"{ratio:.2f}", "yes" if httpx else "no", met=met)
