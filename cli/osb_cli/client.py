@@ -11,8 +11,9 @@ from osb_cli.errors import Failure, NotFound
 from osb_cli.resources import Binding, Broker, Instance, Resource, as_json, checked_name, collection_path, paged
 from osb_cli.secret_store import SecretStore
 from osb_cli.transport import Query, Transport
+from osb_platform.model.adoption import Adoption
 from osb_platform.model.names import Key, Kind, Phase
-from osb_platform.model.specs import Adoption, Policy, SecretName
+from osb_platform.model.specs import Policy, SecretName
 from osb_platform.model.views import (
     BindingView,
     BrokerView,

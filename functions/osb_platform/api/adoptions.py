@@ -12,12 +12,13 @@ from osb_platform.api.presenting import Presenter, external_id
 from osb_platform.api.problems import ProblemError, invalid, validated
 from osb_platform.lifecycle.requests import parameters_digest
 from osb_platform.model import limits
+from osb_platform.model.adoption import Adoption
 from osb_platform.model.catalog import Offering, Plan
 from osb_platform.model.names import Key, Kind
 from osb_platform.model.record import Caller
 from osb_platform.model.remote import Address, Cause, Retiring
 from osb_platform.model.resource import Instance, Resource, Takeover
-from osb_platform.model.specs import Adoption, BindingSpec, InstanceSpec
+from osb_platform.model.specs import BindingSpec, InstanceSpec
 from osb_platform.store.catalogs import put_plan
 from osb_platform.store.records import Change
 from osb_platform.store.table import ConflictError, Expect

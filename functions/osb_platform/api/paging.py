@@ -42,7 +42,7 @@ def start(call: Call[PageQuery]) -> str:
     return place
 
 
-def page(call: Call[PageQuery], rows: Iterable[tuple[str, V | None]]) -> Page[Any]:
+def page(call: Call[PageQuery], rows: Iterable[tuple[str, V | None]]) -> "Page[Any]":
     """`rows` are places with their views, or with None where a filter passed one over. They are read lazily."""
     items: list[V] = []
     last, passed_over, size = "", 0, 0

@@ -10,9 +10,10 @@ from osb_platform.api import actions, administration, adoptions, documents, inpu
 from osb_platform.api.context import Api, Call, Reply
 from osb_platform.api.problems import validated
 from osb_platform.model import views
+from osb_platform.model.adoption import Adoption
 from osb_platform.model.names import Kind
 from osb_platform.model.record import Caller
-from osb_platform.model.specs import Adoption, Policy
+from osb_platform.model.specs import Policy
 
 Shape = type[BaseModel]
 

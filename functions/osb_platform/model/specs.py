@@ -1,8 +1,8 @@
-"""What users write: the spec of each kind, policies and adoptions."""
+"""What users write: the spec of each kind, and policies."""
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 from pydantic.alias_generators import to_camel
 
 from osb_platform.model import limits
@@ -140,29 +140,3 @@ class Policy(Input):
     allowed_plans: list[Text] | None = unset(description="offering/plan globs; unset allows all")
     max_instances: int | None = unset(ge=0, le=10**9)
     allow_brokers: bool = False
-
-
-class AdoptedPredecessor(Input):
-    """A rotated-out binding that is still at the broker, and must be unbound in its time."""
-
-    external_id: Text
-    retire_at: AwareDatetime | None = unset(strict=False)
-
-
-class Adoption(Input):
-    """Something that exists at a broker already, to be taken over without a request that changes it."""
-
-    kind: Literal["Instance", "Binding"]
-    namespace: Name
-    name: Name
-    labels: Labels = {}
-    spec: JsonObject = Field(description="An instance's or a binding's spec")
-    external_id: Text
-    plan_id: Text | None = unset(description="Instances: the plan's id, which wins over spec.plan")
-    context: JsonObject | None = unset(description="The context it was created with")
-    organization_guid: Text | None = unset()
-    space_guid: Text | None = unset()
-    maintenance_version: Text | None = unset()
-    credentials_from: SecretName | None = unset(description="Bindings: an input secret that holds the credentials")
-    expires_at: AwareDatetime | None = unset(strict=False)
-    previous: list[AdoptedPredecessor] = Field(default=[], max_length=limits.RETIRING_IDS)
