@@ -11,8 +11,6 @@ from osb_platform.model.record import FORMAT_VERSION
 from osb_platform.model.remote import Cause
 from osb_platform.model.resource import Resource, SecretState
 from osb_platform.store import codec
-from osb_platform.store.records import CLASSES
-from osb_platform.store.table import Item, ItemKey
 from tests.core.stage import HOUR, Handle, Stage
 from tests.simulation import snapshots
 
@@ -21,10 +19,6 @@ FORMATS = Path(__file__).with_name("formats")
 
 def load(version):
     return [json.loads(line) for line in (FORMATS / f"{version}.jsonl").read_text().splitlines()]
-
-
-def items(snapshot):
-    return [Item(ItemKey(pk, sk), body, stamp, attributes) for pk, sk, stamp, attributes, body in snapshot["items"]]
 
 
 def within(old, new):
@@ -41,13 +35,13 @@ SNAPSHOTS = [snapshot for version in range(1, FORMAT_VERSION + 1) for snapshot i
 
 @pytest.mark.parametrize("snapshot", SNAPSHOTS, ids=range(len(SNAPSHOTS)))
 def test_it_opens_whole_and_is_carried_to_completion(snapshot):
-    stored = [item for item in items(snapshot) if item.key.pk.partition("#")[0] in CLASSES]
-    for item, record in zip(stored, snapshots.records(stored), strict=True):
+    stored = snapshots.records(snapshots.items_of(snapshot))
+    for item, record in stored:
         assert within(json.loads(item.body), json.loads(codec.encode(record)))
 
     with Stage() as stage:
         snapshots.thaw(snapshot, stage)
-        resources = [record for record in snapshots.records(stored) if isinstance(record, Resource)]
+        resources = [record for _, record in stored if isinstance(record, Resource)]
         ours = set().union(*(r.external_ids for r in resources if not (r.deletion and r.deletion.abandon)))
         foreign = stage.broker.things.keys() - ours
         stage.run(HOUR)
@@ -69,7 +63,7 @@ def test_it_opens_whole_and_is_carried_to_completion(snapshot):
 
 def test_the_fixture_shows_every_state():
     current = load(FORMAT_VERSION)
-    records = [record for snapshot in current for record in snapshots.records(items(snapshot))]
-    words = {word for record in records for state in snapshots.states(record) for word in state.split()}
+    items = [item for snapshot in current for item in snapshots.items_of(snapshot)]
+    words = {word for state in snapshots.states(items) for word in state.split()}
     assert {*Phase, *OpType, *Step, *Effect, *Cause, *SecretState} <= words
     assert {turn["route"] for snapshot in current for turn in snapshot["turns"]} == set(Route) - {Route.WORKER}

@@ -19,12 +19,21 @@ from tests.support.broker import Job, Thing
 HISTORIES = 1500
 
 
+def items_of(snapshot):
+    return [Item(ItemKey(pk, sk), body, stamp, attributes) for pk, sk, stamp, attributes, body in snapshot["items"]]
+
+
 def records(items):
+    """Each item that holds a record, with that record."""
     stored = (item for item in items if item.key.pk.partition("#")[0] in CLASSES)
-    return [codec.decode(CLASSES[key_of(item.key).kind], item) for item in stored]
+    return [(item, codec.decode(CLASSES[key_of(item.key).kind], item)) for item in stored]
 
 
-def states(record):
+def states(items):
+    return {state for _, record in records(items) for state in _states_of(record)}
+
+
+def _states_of(record):
     """What is particular about a record's state, as a set of short descriptions."""
     kind = record.key.kind
     found = {f"{kind} phase {record.phase}"}
@@ -79,9 +88,7 @@ def freeze(world):
 def thaw(snapshot, world):
     world.clock.time = snapshot["time"]
     dispatching, world.table.on_write = world.table.on_write, lambda _: None
-    world.table.write_many(
-        [Put(Item(ItemKey(pk, sk), body, stamp, attrs)) for pk, sk, stamp, attrs, body in snapshot["items"]]
-    )
+    world.table.write_many([Put(item) for item in items_of(snapshot)])
     world.table.on_write = dispatching
     for name, versions in snapshot["secrets"].items():
         for version, value in versions:
@@ -101,14 +108,9 @@ def main():
     def watch(world):
         def look(changes):
             size = sum(len(p) for pk, p in world.table.partitions.items() if not pk.startswith("History#"))
-            new = set().union(*map(states, records(new for _, new in changes if new)))
+            new = states(new for _, new in changes if new)
             if better := [state for state in new if size < smallest.get(state, (size + 1,))[0]]:
-                smallest.update(
-                    dict.fromkeys(
-                        better,
-                        (size, json.dumps(freeze(world)), set().union(*map(states, records(world.table.items())))),
-                    )
-                )
+                smallest.update(dict.fromkeys(better, (size, json.dumps(freeze(world)), states(world.table.items()))))
 
         world.observers.append(look)
 
