@@ -18,6 +18,8 @@ class CommandEntry(NamedTuple):
     target: str
     """`module.attribute` in osb_cli.commands: a function, or a Typer with subcommands."""
     summary: str
+    launches: bool = False
+    """Its last arguments are another program's command line."""
 
 
 SECTIONS = {
@@ -27,7 +29,9 @@ SECTIONS = {
         CommandEntry("update", "maintenance.update", "Change an instance or a binding"),
         CommandEntry("deprovision", "removal.deprovision", "Delete instances and their data"),
         CommandEntry("bind", "bindings.bind", "Create credentials for an instance"),
-        CommandEntry("credentials", "bindings.credentials", "Print a binding's credentials"),
+        CommandEntry("credentials", "bindings.credentials", "Print bindings' credentials, or write them to files"),
+        CommandEntry("run", "workloads.run", "Run a command with bindings' credentials", launches=True),
+        CommandEntry("kubernetes", "workloads.kubernetes", "Print the manifests that take bindings to pods"),
         CommandEntry("unbind", "removal.unbind", "Revoke and delete bindings"),
     ],
     "Look": [
@@ -59,6 +63,7 @@ SECTIONS = {
         CommandEntry("secret", "secrets.app", "Store the secrets that specs name"),
         CommandEntry("adopt", "migration.adopt", "Take over something that exists at a broker"),
         CommandEntry("import", "migration.import_", "Move in from Service Catalog, or from an export"),
+        CommandEntry("convert", "migration.convert", "Translate Service Catalog's manifests"),
         CommandEntry("export", "migration.export", "Write out everything, for import"),
     ],
     "Run the platform": [
@@ -91,7 +96,7 @@ class _Commands(UserDict[str, Any]):
                 subcommand.cls = _Command
             holder.add_typer(target, name=name, cls=_Group, no_args_is_help=True)
         else:
-            holder.command(name, cls=_Command)(target)
+            holder.command(name, cls=_Launcher if self.data[name].launches else _Command)(target)
         return typer.main.get_group(holder).commands[name]
 
 
@@ -106,6 +111,17 @@ class _Command(TyperCommand):
         records = [one.get_help_record(ctx) for one in self.get_params(ctx) if one.param_type_name == "option"]
         with formatter.section("Options"):
             formatter.write_dl(list(filter(None, records)))
+
+
+class _Launcher(_Command):
+    """Leaves another program's options alone, and hands over the `--` before it, which the parser would drop."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if "--" not in args:
+            ctx.allow_interspersed_args = False
+            return super().parse_args(ctx, args)
+        start = args.index("--")
+        return super().parse_args(ctx, [*args[:start], "--", *args[start:]])
 
 
 class _Group(TyperGroup):

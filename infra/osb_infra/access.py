@@ -44,6 +44,7 @@ class PlatformAccess(Construct):
     api_arn: str
     secret_prefix: str
     kms_key_arn: str | None
+    event_bus_name: str | None = None
     _stack_name: str | None = None
 
     @staticmethod
@@ -55,7 +56,9 @@ class PlatformAccess(Construct):
         This imports the stack's exports, so CloudFormation will not delete the platform while this stack needs it.
         """
         api_url, api_arn, prefix = (Fn.import_value(f"{stack_name}:{n}") for n in ("ApiUrl", "ApiArn", "SecretPrefix"))
-        return PlatformAccess(scope, id)._locate(api_url, api_arn, prefix, kms_key_arn, stack_name)
+        platform = PlatformAccess(scope, id)._locate(api_url, api_arn, prefix, kms_key_arn, stack_name)
+        platform.event_bus_name = Fn.import_value(f"{stack_name}:EventBusName")
+        return platform
 
     @staticmethod
     def from_attributes(
@@ -66,13 +69,19 @@ class PlatformAccess(Construct):
         api_arn: str,
         secret_prefix: str = "osb",
         kms_key_arn: str | None = None,
+        event_bus_name: str | None = None,
     ) -> "PlatformAccess":
-        """A platform in any account or region, by the values of its stack's outputs."""
+        """A platform in any account or region, by the values of its stack's outputs.
+
+        `event_bus_name` is a bus in this account and region on which the platform's events arrive.
+        """
         if not Token.is_unresolved(api_arn) and not re.fullmatch(
             r"arn:[\w-]+:execute-api:[\w-]+:\d{12}:\w+/\w+", api_arn
         ):
             raise ValueError(f"api_arn {api_arn!r} is not the ApiArn output of a platform's stack")
-        return PlatformAccess(scope, id)._locate(api_url, api_arn, secret_prefix, kms_key_arn)
+        platform = PlatformAccess(scope, id)._locate(api_url, api_arn, secret_prefix, kms_key_arn)
+        platform.event_bus_name = event_bus_name
+        return platform
 
     def _locate(
         self, api_url: str, api_arn: str, secret_prefix: str, kms_key_arn: str | None, stack_name: str | None = None

@@ -14,11 +14,15 @@ class PlatformStack(Stack):
     def __init__(self, scope: Construct, name: str, options: Options) -> None:
         super().__init__(scope, name, description="Open Service Broker platform (osb-platform)")
         self.platform = platform = OsbPlatform(self, "Platform", **options.model_dump(by_alias=False))
-        exported = {"ApiUrl": platform.api_url, "ApiArn": platform.api_arn, "SecretPrefix": platform.secret_prefix}
+        exported = {
+            "ApiUrl": platform.api_url,
+            "ApiArn": platform.api_arn,
+            "SecretPrefix": platform.secret_prefix,
+            "EventBusName": platform.event_bus.event_bus_name,
+        }
         outputs = {
             **exported,
             "TableName": platform.table_name,
-            "EventBusName": platform.event_bus.event_bus_name,
             "FailureQueueUrl": platform.failure_queue.queue_url,
             "AdministratorPolicyArn": platform.administrator_policy.managed_policy_arn,
             **{f"{p.node.id}PolicyArn": p.managed_policy_arn for p in platform.namespace_policies.values()},

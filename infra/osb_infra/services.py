@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from aws_cdk import Aws, CustomResource, Duration, RemovalPolicy, Stack, Token
+from aws_cdk import aws_ecs as ecs
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_secretsmanager as secretsmanager
 from constructs import Construct
@@ -13,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from osb_infra.access import PlatformAccess, check_name
 from osb_infra.parts import secrets
 from osb_infra.parts.function import Function, custom_resource_code, grant
+from osb_infra.parts.restart import RestartOnRotation
 from osb_platform.model.specs import BindingSpec, InstanceSpec, Labels
 from osb_platform.support.faults import worded
 
@@ -196,6 +198,9 @@ class ServiceBinding(Construct):
         secret_transforms: Sequence[Mapping[str, Any]] = (),
         rotation: Mapping[str, Any] | None = None,
         readers: Sequence[str] = (),
+        type: str | None = None,
+        stable_secret_name: bool = False,
+        flatten: bool = False,
         labels: Mapping[str, str] | None = None,
         removal_policy: RemovalPolicy = RemovalPolicy.DESTROY,
         timeout: Duration | None = None,
@@ -207,6 +212,10 @@ class ServiceBinding(Construct):
             "secretTransforms": [dict(step) for step in secret_transforms],
             "rotation": dict(rotation or {}),
             "readers": list(readers),
+            # Left out unless they are set, so that a platform of the first release takes the spec.
+            "type": type,
+            "stableSecretName": stable_secret_name or None,
+            "flatten": flatten or None,
         }
         resource = _declare(
             self,
@@ -220,7 +229,7 @@ class ServiceBinding(Construct):
             timeout=timeout,
         )
         self.name = resource.get_att_string("Name")
-        self._key_arn = instance.platform.kms_key_arn
+        self._platform, self._namespace = instance.platform, instance.namespace
         self.secret = secretsmanager.Secret.from_secret_complete_arn(
             self, "Secret", resource.get_att_string("SecretArn")
         )
@@ -228,7 +237,20 @@ class ServiceBinding(Construct):
     def grant_read(self, grantee: iam.IGrantable) -> None:
         """As `secret.grant_read`, and also the use of the platform's customer key, which that cannot give."""
         self.secret.grant_read(grantee)
-        secrets.grant_key(grantee, "Decrypt", self._key_arn)
+        secrets.grant_key(grantee, "Decrypt", self._platform.kms_key_arn)
+
+    def restart_on_rotation(self, service: ecs.IBaseService) -> None:
+        """Starts a new deployment of the service after each rotation, while the old credentials still work."""
+        if (bus_name := self._platform.event_bus_name) is None:
+            raise ValueError(f"{self.node.path}: restart_on_rotation needs the platform's event_bus_name")
+        RestartOnRotation(
+            self,
+            f"Restart-{service.node.addr[-8:]}",
+            bus_name=bus_name,
+            namespace=self._namespace,
+            binding=self.name,
+            service=service,
+        )
 
 
 def _parameters(parameters: Mapping[str, Any] | None, parameters_from: Sequence[str]) -> dict[str, Any]:

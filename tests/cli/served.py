@@ -20,7 +20,7 @@ class ServedStage:
         self._stage = self._do(lambda: Stage(services=catalog()))
         self._gateway = Gateway(self._stage)
         self._slept = 0
-        self.broker = self._stage.broker
+        self.broker, self.hosts = self._stage.broker, self._stage.hosts
         self.rewrite = lambda target, document: document
         """Lets a test change the API's answers."""
         self._do(self._stage.register)
@@ -34,6 +34,10 @@ class ServedStage:
 
     def now(self):
         return self._stage.clock.time
+
+    @property
+    def writes(self):
+        return self._stage.writes
 
     def run(self, seconds):
         self._do(self._stage.run, seconds)

@@ -11,8 +11,6 @@ from osb_cli.inputs.manifests import SPECS
 from osb_cli.inputs.migration import dialect
 from osb_cli.inputs.migration.kubernetes import Restrictions
 from osb_cli.inputs.migration.sources import read_inventory
-from osb_platform.model.specs import BindingSpec
-from osb_platform.store.transforms import transform
 from tests.cli import documents, kubectl
 
 CLASS = kubectl.service_class("main.brokers", "postgres", "pg-id")
@@ -89,6 +87,9 @@ def test_an_instance_is_adopted_as_the_broker_last_accepted_it(read):
         "context": {"platform": "kubernetes", "namespace": "shop", "clusterid": "cluster-1", "instance_name": "db.eu"},
         "organizationGuid": "cluster-1",
         "spaceGuid": "uid-shop",
+        "appGuid": "uid-shop",
+        "serviceId": "pg-id",
+        "dashboardUrl": None,
     }
     assert [note.split()[-1] for note in instance.notes] == ["db.eu", "behind", "applied", "applied"]
 
@@ -118,32 +119,6 @@ def test_two_names_that_would_become_one_are_both_left_behind(read):
     assert [bool(transfer.obstacle) for transfer in transfers] == [True, True, False]
 
 
-@pytest.mark.parametrize(
-    ("steps", "stored", "kept"),
-    [
-        (
-            [
-                {"renameKey": {"from": "uri", "to": "URL"}},
-                {"addKey": {"key": "DSN", "jsonPathExpression": "{.host}:{.port}", "value": None, "stringValue": None}},
-                {"addKey": {"key": "USER", "jsonPathExpression": "{.user}"}},
-                {"addKey": {"key": "MODE", "value": kubectl.encoded("ro")}},
-                {"removeKey": {"key": "user"}},
-            ],
-            {"URL": "pg://h", "host": "h", "port": "5432", "DSN": "h:5432", "USER": "ada", "MODE": "ro"},
-            5,
-        ),
-        ([{"renameKey": {"from": "a", "to": "b"}}, {"renameKey": {"from": "c", "to": "a"}}], {"b": "1", "a": "2"}, 2),
-        ([{"addKey": {"key": "HOST", "jsonPathExpression": "{.db.host}"}}], {"db": '{"host":"h"}', "HOST": "h"}, 0),
-    ],
-)
-def test_an_application_finds_the_keys_that_its_secret_had(read, steps, stored, kept):
-    source = kubectl.binding("app", "shop", "db", secretName="app-secret", secretTransforms=steps)
-    _, binding = read(database(), source, CLASS, kubectl.secret("app-secret", "shop", **stored)).transfers
-    spec = BindingSpec.model_validate(binding.spec)
-    assert transform(binding.credentials, spec.secret_transforms, {}) == stored
-    assert (len(spec.secret_transforms), bool(binding.notes)) == (kept, not kept)
-
-
 def test_a_namespaced_class_and_keys_from_another_namespaces_secret(read):
     own_class = kubectl.service_class("x", "postgres", "pg-id") | {"kind": "ServiceClass"}
     own_class["metadata"]["namespace"] = "shop"
@@ -159,29 +134,23 @@ def test_a_namespaced_class_and_keys_from_another_namespaces_secret(read):
     assert (len(inventory.within("shop").transfers), inventory.within("other").transfers) == (2, [])
 
 
-def test_the_brokers_copy_of_the_credentials_is_preferred(read):
-    retrievable = kubectl.service_class("main", "postgres", "pg-id", retrievable=True)
-    _, binding = read(
-        database(), kubectl.binding("app", "shop", "db"), retrievable, kubectl.secret("app", "shop", a="1")
-    ).transfers
-    assert binding.credentials is None
-
-
 @pytest.mark.parametrize(
     ("template", "value"),
     [
         ("{.db.hosts[1]}", "b"),
         ("{$['db']['the-port']}", 5),
         (r"{.a\.b}", "dot"),
+        ("{.db.hosts[*]}", "a b"),
+        ("ports: {.nodes[*].port}", "ports: 1 2"),
         ("it's `{.db.the-port}`\\", "it's `5`\\"),
     ],
 )
 def test_jsonpath_gives_the_same_value_as_jmespath(template, value):
-    credentials = {"db": {"hosts": ["a", "b"], "the-port": 5}, "a.b": "dot"}
-    assert jmespath.search(dialect.jmespath_of(template)[0], credentials) == value
+    credentials = {"db": {"hosts": ["a", "b"], "the-port": 5}, "a.b": "dot", "nodes": [{"port": 1}, {"port": 2}]}
+    assert jmespath.search(dialect.jmespath_of(template), credentials) == value
 
 
-@pytest.mark.parametrize("template", ["{.hosts[*]}", "{..host}", "{range .hosts}{.name}{end}", "{.a[?(@.b==1)]}"])
+@pytest.mark.parametrize("template", ["{.hosts[1:]}", "{..host}", "{range .hosts}{.name}{end}", "{.a[?(@.b==1)]}"])
 def test_jsonpath_beyond_plain_paths_is_not_guessed_at(template):
     assert dialect.jmespath_of(template) is None
 

@@ -189,3 +189,51 @@ def test_an_offering_that_stops_being_retrievable_does_not_hold_up_a_copy(stage,
     stage.run(60)
     assert app.works
     assert "not verified" in app.status.warnings[0]
+
+
+def test_an_id_that_was_deleted_from_here_is_not_taken_on_trust_again(stage, broker):
+    stage.offer(instances_retrievable=False)
+    it = stage.instance()
+    preload(stage, it)
+    assert adopt(stage, it).post("abandon").gone
+    assert adopt(stage, it).delete().gone
+    for query in ("", "?dryRun=true"):
+        assert "since been deleted" in stage.refused(409, "POST", f"/adoptions{query}", adoption(it))
+    writes = stage.writes
+    assert stage.call("POST", "/adoptions?confirm=true&dryRun=true", adoption(it))[0] == 201
+    assert stage.writes == writes
+    assert stage.call("POST", "/adoptions?confirm=true", adoption(it))[0] == 201
+
+
+def test_an_offering_that_left_the_catalog_before_it_was_read_is_adopted_as_removed(stage, broker):
+    it = stage.instance()
+    broker.preload("old/1", "gone-small")
+    spec = {"offering": "gone", "plan": "small", "broker": "main"}
+    adopt(stage, it, spec=spec, serviceId="gone-id", planId="gone-small", dashboardUrl="https://dash.example/1")
+    stage.offer(tags=["relisted"])
+    assert (it.ready, it.status.plan, it.status.dashboard_url) == (True, "small", "https://dash.example/1")
+    assert "removed" in stage.refused(422, "PUT", "instances/new", {"spec": spec})
+    assert it.delete().gone
+    assert broker.seen("deprovision")[0].query["service_id"] == "gone-id"
+
+
+def test_a_namespace_from_kubernetes_goes_on_saying_where_it_was(stage, broker):
+    stage.configure(platform="kubernetes", context={"clusterid": "c1", "region": "north"})
+    old = stage.instance("legacy")
+    preload(stage, old)
+    adopt(stage, old, context=CONTEXT, organizationGuid="c1", spaceGuid="ns-uid", appGuid="ns-uid")
+    stage.instance().create().edit(plan="large")
+    stage.binding().create().post("rotate")
+    stage.binding("other", "legacy").create()
+    stage.ok("PUT", "/namespaces/fresh/instances/db", {"spec": {"offering": "db", "plan": "small"}})
+    stage.run(1)
+    new, fresh = (request.body for request in broker.seen("provision"))
+    assert (new["organization_guid"], new["space_guid"]) == ("c1", "ns-uid")
+    assert new["context"] == broker.seen("update")[0].body["context"]
+    assert new["context"] == CONTEXT | {"instance_name": "orders", "region": "north"}
+    binds = [request.body for request in broker.seen("bind")]
+    assert [(body["bind_resource"]["app_guid"], body["context"]["clusterid"]) for body in binds] == [
+        ("ns-uid", "c1")
+    ] * 3
+    assert (fresh["organization_guid"], fresh["context"]["clusterid"]) == ("c1", "c1")
+    assert fresh["space_guid"] != "ns-uid"

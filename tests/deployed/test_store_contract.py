@@ -6,7 +6,18 @@ import pytest
 from botocore.exceptions import ClientError
 
 from osb_platform.store.dynamo import DynamoTable
-from osb_platform.store.table import Check, ConflictError, Count, Delete, Expect, Item, ItemKey, Put, items
+from osb_platform.store.table import (
+    Check,
+    ConflictError,
+    Count,
+    Delete,
+    Expect,
+    Item,
+    ItemKey,
+    Put,
+    UnavailableError,
+    items,
+)
 from osb_platform.store.vault import PolicyResult, SecretsManagerVault
 from tests.simulation.memory import MemoryTable
 from tests.simulation.secrets_manager import Secrets, SecretsManager
@@ -110,14 +121,19 @@ def test_the_vault(platform, namespace, kind):
     client = SecretsManager(secrets) if kind == "memory" else platform.aws("secretsmanager")
     vault = SecretsManagerVault(client, kms_key_arn=None, trusted_org_id=None)
     one, two = (str(uuid.uuid4()) for _ in range(2))
-    assert vault.get(namespace) is None
-    arn = vault.put(namespace, one, "1")
-    assert vault.put(namespace, one, "1") == arn
+    tags = {"osb:binding": "app"}
+    assert (vault.get(namespace), vault.tags(namespace)) == (None, None)
+    arn = vault.put(namespace, one, "1", tags)
+    assert vault.put(namespace, one, "1", tags) == arn
     assert vault.get(namespace, two) is None
-    assert vault.put(namespace, two, "2") == arn
+    assert vault.put(namespace, two, "2", tags) == arn
+    vault.tag(namespace, {"osb:uid": "1"})
+    assert vault.tags(namespace) == tags | {"osb:uid": "1"}
+    with pytest.raises(UnavailableError):
+        vault.create(namespace, str(uuid.uuid4()), "3", tags)
     current, previous = vault.get(namespace), vault.get(namespace, one)
     assert (current.version, current.value, previous.value) == (two, "2", "1")
-    for restoring in (lambda: vault.get(namespace, restore=True), lambda: vault.put(namespace, two, "2")):
+    for restoring in (lambda: vault.get(namespace, restore=True), lambda: vault.put(namespace, two, "2", tags)):
         secrets.schedule_deletion(namespace) if kind == "memory" else client.delete_secret(SecretId=namespace)
         assert vault.get(namespace) is None
         assert restoring()

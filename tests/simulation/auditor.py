@@ -30,8 +30,13 @@ def require(holds, promise):
         raise Violation(promise)
 
 
-def secret_name(binding, folder="namespaces/{}/bindings"):
-    return f"{PREFIX}/{folder.format(binding.key.namespace)}/{binding.key.name}/{binding.uid}"
+def secret_name(binding):
+    name = f"{PREFIX}/namespaces/{binding.key.namespace}/bindings/{binding.key.name}"
+    return name if binding.spec.stable_secret_name else f"{name}/{binding.uid}"
+
+
+def _originals_name(binding):
+    return f"{PREFIX}/originals/{binding.key.namespace}/{binding.key.name}/{binding.uid}"
 
 
 class Auditor:
@@ -46,6 +51,8 @@ class Auditor:
         """What people have done to the secrets of bindings, by uid."""
         self.blurred = set()
         """Instances whose plan and parameters the platform cannot know."""
+        self.transformed = set()
+        """The ids of the bindings whose credentials were adopted transformed."""
         self.brokers, self._paused_at = {}, {}
         self._delivered, self._licensed, self._sent, self._retuned = set(), set(), set(), set()
         self._acknowledged, self._final, self._raised_at, self._asked_at = {}, {}, {}, {}
@@ -118,7 +125,7 @@ class Auditor:
             and binding.failure.reason is Reason.CREDENTIALS_UNAVAILABLE
             and not before.failure
         ):
-            names = (secret_name(binding), secret_name(binding, "originals/{}"))
+            names = (secret_name(binding), _originals_name(binding))
             stored = [secret.value for name in names for secret in world.vault.versions(name).values()]
             kept = any(f'"{thing.credentials["password"]}"' in value for value in stored)
             require(not kept or "deleted" in self.tampered.get(binding.uid, ()), "kept credentials are given up")
@@ -143,6 +150,9 @@ class Auditor:
                 self._audit_ready(record)
             elif record.phase is Phase.DISABLED and record.settled:
                 require(not record.external_ids, f"{record.key} is Disabled and may exist")
+            if isinstance(record, Binding) and self._world.vault.get(name := secret_name(record)):
+                owner = self._world.vault.tags(name).get("osb:uid")
+                require(owner in (record.uid, None), f"an earlier binding's secret is readable as that of {record.key}")
             if isinstance(record, Binding) and record.settled:
                 admitted = set(self._world.vault.readers(secret_name(record)))
                 require(admitted <= set(record.spec.readers), f"the secret of {record.key} admits a stranger")
@@ -173,7 +183,20 @@ class Auditor:
         vault = self._world.vault
         require(self.in_secret(binding), f"{binding.key} is Ready without working credentials")
         barred = set(binding.spec.readers) - set(vault.readers(secret_name(binding))) - vault.deleted_roles
-        require(not (binding.settled and barred), f"the secret of {binding.key} does not admit its readers")
+        held_back = binding.current.address.id in self.transformed and not binding.spec.secret_transforms
+        require(
+            held_back or not (binding.settled and barred), f"the secret of {binding.key} does not admit its readers"
+        )
+        if binding.settled and binding.current.address.id in self.in_secret(binding):
+            self._require_shape(binding, json.loads(vault.get(secret_name(binding)).value))
+
+    def _require_shape(self, binding, values):
+        """The users' transform adds a suffix, so that a second pass shows."""
+        transformed = binding.current.address.id in self.transformed or bool(binding.spec.secret_transforms)
+        suffixes = values["username"].count("@")
+        require(suffixes == transformed, f"the secret of {binding.key} has been transformed {suffixes} times")
+        flat = all(isinstance(value, str) for value in values.values())
+        require(flat == binding.spec.flatten, f"the secret of {binding.key} does not follow its flatten")
 
     def in_secret(self, binding):
         """The ids whose credentials the binding's secret holds."""

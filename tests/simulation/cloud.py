@@ -37,7 +37,7 @@ _RETRIER = [
     if "Lambda.TooManyRequestsException" in each["ErrorEquals"]
     for n in range(each["MaxAttempts"])
 ]
-_WRITES = {"commit", "write_many", "put", "delete", "set_readers"}
+_WRITES = {"commit", "write_many", "put", "create", "tag", "delete", "set_readers"}
 
 
 @dataclass(slots=True)

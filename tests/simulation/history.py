@@ -7,6 +7,7 @@ from unittest.mock import patch
 from osb_platform.lifecycle import roster
 from osb_platform.model.external import Cause
 from osb_platform.model.names import Key, Kind, Phase
+from osb_platform.model.reasons import Reason
 from osb_platform.model.resource import Binding, Instance, Link, Obstacle
 from osb_platform.model.specs import DAY
 from osb_platform.store import formats
@@ -87,6 +88,7 @@ def _live(world):
     world.run(10)
     lag = draw.choice((0, 0, 0.1, 2, 8))
     world.vault.lag = draw.choice((lag, lag and (lambda: draw.uniform(0, lag))))
+    world.vault.deletion_seconds = draw.choice((0, 3, 60))
     if draw.random() < 0.6:
         users.set_the_scene()
         if draw.random() < 0.2:  # so that the daily checks fall among the faults
@@ -127,7 +129,7 @@ def _start_faults(world):
     )
     ends = world.clock.time + draw.choice((0, 0, 0, 0, 8, 30))
     world.injected["outage"] += ends > world.clock.time
-    world.outage = lambda call, _: call == "put" and world.clock.time < ends  # of Secrets Manager's writes
+    world.outage = lambda call, _: call in ("put", "create") and world.clock.time < ends  # of Secrets Manager's writes
 
 
 def _start_crowding(world, users):
@@ -197,6 +199,8 @@ def _owes_work(record, auditor):
     if any(e.not_before is not None and not (e.cause is Cause.ROTATED and keeps_predecessor) for e in record.retiring):
         return True
     if isinstance(record, Instance) and roster.named(record, Link.CASCADE_PENDING):
+        return True
+    if record.note.reason is Reason.BINDINGS_REMAIN and not roster.holdouts(record):  # it has yet to hear of that
         return True
     live = isinstance(record, Binding) and record.wanted and record.current and not record.current.suspect_until
     live = live and "fixed" not in auditor.records[record.instance_key].applied_plan_id  # which takes no successor

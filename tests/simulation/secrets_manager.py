@@ -1,10 +1,11 @@
 """Secrets Manager as AWS documents it, behind the calls that boto3 has. The real vault runs on top of it.
 
 Unlike the emulator's, its reads may lag, a new secret may not yet take a second write, and a resource policy that
-names a deleted role is refused.
+names a deleted role is refused. A forced deletion may take a while.
 """
 
 import json
+import math
 from dataclasses import dataclass, field, replace
 
 from botocore.exceptions import ClientError
@@ -19,6 +20,9 @@ class _State:
     doomed: bool = False
     """Scheduled for deletion."""
     readers: tuple = ()
+    tags: dict = field(default_factory=dict)
+    gone_at: float = math.inf
+    """When a forced deletion will have been carried out."""
 
 
 class Secrets:
@@ -29,14 +33,14 @@ class Secrets:
         self.lag = 0
         """How many seconds old a read is. May be a function that draws them."""
         self.deleted_roles = set()
+        self.deletion_seconds = 0
+        """How long a forced deletion takes. Until then, at worst, a restore brings the secret back."""
         self._past = {}
 
     def state(self, name, lagging=False):
-        past = self._past.get(name, ())
-        if not (lagging and self.lag):
-            return past[-1][1] if past else None
-        then = self.clock() - (self.lag() if callable(self.lag) else self.lag)
-        return next((state for at, state in reversed(past) if at <= then), None)
+        then = self.clock() - ((self.lag() if callable(self.lag) else self.lag) if lagging else 0)
+        state = next((state for at, state in reversed(self._past.get(name, ())) if at <= then), None)
+        return state if state and then < state.gone_at else None
 
     def set(self, name, state):
         self._past.setdefault(name, []).append((self.clock(), state))
@@ -44,7 +48,7 @@ class Secrets:
 
     @property
     def names(self):
-        return [name for name, past in self._past.items() if past[-1][1]]
+        return [name for name, past in self._past.items() if past[-1][1] and past[-1][1].gone_at == math.inf]
 
     def get(self, name):
         state = self.state(name)
@@ -54,10 +58,14 @@ class Secrets:
         return (self.state(name) or _State()).versions
 
     def readers(self, name):
-        return list((self.state(name) or _State()).readers)
-
-    def put(self, name, version, value):
         state = self.state(name) or _State()
+        return list(state.readers) if state.gone_at == math.inf else []
+
+    def tags(self, name):
+        return (self.state(name) or _State()).tags
+
+    def put(self, name, version, value, tags=None):
+        state = self.state(name) or _State(tags=tags or {})
         secret = Secret(arn=f"arn:memory:{name}", version=version, value=value)
         self.set(name, replace(state, versions={**state.versions, version: secret}, current=version, doomed=False))
 
@@ -111,13 +119,13 @@ class SecretsManager:
             "SecretString" if isinstance(secret.value, str) else "SecretBinary": secret.value,
         }
 
-    def create_secret(self, Name, Description, ClientRequestToken, SecretString):
+    def create_secret(self, Name, Description, ClientRequestToken, SecretString, Tags):
         if state := self._secrets.state(Name):
             repeated = state.versions.get(ClientRequestToken)
             if state.doomed or not (repeated and repeated.value == SecretString):
                 raise _error("InvalidRequestException" if state.doomed else "ResourceExistsException", "CreateSecret")
         else:
-            self._secrets.put(Name, ClientRequestToken, SecretString)
+            self._secrets.put(Name, ClientRequestToken, SecretString, {tag["Key"]: tag["Value"] for tag in Tags})
         return {"ARN": f"arn:memory:{Name}"}
 
     def put_secret_value(self, SecretId, ClientRequestToken, SecretString):
@@ -130,10 +138,20 @@ class SecretsManager:
 
     def restore_secret(self, SecretId):
         state = self._found(SecretId, "RestoreSecret", writing=True, even_doomed=True)
-        self._secrets.set(SecretId, replace(state, doomed=False))
+        self._secrets.set(SecretId, replace(state, doomed=False, gone_at=math.inf))
 
     def delete_secret(self, SecretId, ForceDeleteWithoutRecovery):
-        self._secrets.delete(SecretId)
+        secrets, state = self._secrets, self._secrets.state(SecretId)
+        gone_at = secrets.clock() + secrets.deletion_seconds
+        secrets.set(SecretId, state and replace(state, doomed=True, gone_at=min(state.gone_at, gone_at)))
+
+    def describe_secret(self, SecretId):
+        tags = self._found(SecretId, "DescribeSecret", even_doomed=True).tags
+        return {"Tags": [{"Key": key, "Value": value} for key, value in tags.items()]}
+
+    def tag_resource(self, SecretId, Tags):
+        state = self._found(SecretId, "TagResource", writing=True)
+        self._secrets.set(SecretId, replace(state, tags=state.tags | {tag["Key"]: tag["Value"] for tag in Tags}))
 
     def put_resource_policy(self, SecretId, ResourcePolicy, BlockPublicPolicy):
         state = self._found(SecretId, "PutResourcePolicy", writing=True)

@@ -18,6 +18,7 @@ from osb_platform.model.reasons import Reason
 from osb_platform.model.record import Note
 from osb_platform.protocol import exchanges
 from osb_platform.protocol.exchanges import NotSent
+from osb_platform.store.binding_secret import StableSecret
 from osb_platform.store.credentials import Credentials
 from osb_platform.store.gate import parking_writes
 from osb_platform.store.table import Put
@@ -121,6 +122,14 @@ def without_the_last_look_before_sending(patch):
         patch.setattr(rules, "objection", lambda *_: None)
 
 
+def without_the_wait_for_an_earlier_secret(patch):
+    patch.setattr(StableSecret, "_is_ours", lambda _: True)
+
+
+def with_a_second_pass_of_the_transforms(patch):
+    patch.setattr(secret, "steps_to_apply", lambda binding: binding.spec.secret_transforms)
+
+
 def without_tickets(patch):
     patch.setattr(
         "osb_platform.store.gate.parking_writes", lambda *a: (w for w in parking_writes(*a) if not isinstance(w, Put))
@@ -184,6 +193,8 @@ FIRST_SEEDS = {
         (without_the_daily_look_at_the_secret, "nothing says so"),
         (without_the_check_of_a_new_url, "went to another broker"),
         pytest.param(without_the_last_look_before_sending, "not bindable is bound", marks=pytest.mark.slow),
+        (without_the_wait_for_an_earlier_secret, "an earlier binding's secret is readable"),
+        (with_a_second_pass_of_the_transforms, "transformed 2 times"),
         (without_tickets, "parked and forgotten"),
         (without_the_limit, "more requests are in flight"),
         (without_the_trickle, "more than a trickle"),

@@ -1,6 +1,7 @@
 """People who do whatever the API lets them, at the worst moments."""
 
 import json
+import math
 from collections import Counter
 
 from osb_platform.model.names import Kind
@@ -10,7 +11,10 @@ from tests.simulation.cloud import PREFIX
 from tests.simulation.world import NAMESPACE
 
 _GAPS = (0, 0.02, 0.1, 0.1, 0.5, 1.2, 1.2, 4, 12, 40, 400)
-_RENAME = [{"rename": {"from": "password", "to": "PASSWORD"}}]
+_RENAME = [
+    {"rename": {"from": "password", "to": "PASSWORD"}},
+    {"add": {"key": "username", "path": "join('@', [username, 'db'])"}},
+]
 _ROLES = [f"arn:aws:iam::444455556666:role/{name}" for name in ("a", "b", "c")]
 _PLANS = ("small",) * 6 + ("large",) * 6 + ("fixed",)
 _WEIGHTS = {
@@ -28,6 +32,7 @@ _WEIGHTS = {
     "rotate": 3,
     "retire": 1,
     "transform": 1,
+    "rebind": 1,
     "upgrade": 1,
     "adopt": 1.5,
     "change_input": 0.5,
@@ -147,6 +152,8 @@ class Users:
             "rotation": rotation,
             "secretTransforms": transforms,
             "readers": self._readers(),
+            "flatten": self._draw.random() < 0.15,
+            "stableSecretName": self._draw.random() < 0.3,
         }
 
     def bind(self):
@@ -210,7 +217,17 @@ class Users:
     def transform(self):
         record = self._pick(Kind.BINDING)
         transforms = [] if record and record.spec.secret_transforms else _RENAME
-        return self._call("PATCH", record, body={"spec": {"secretTransforms": transforms}})
+        edit = {"secretTransforms": transforms} if self._draw.random() < 0.7 else {"flatten": self._draw.random() < 0.7}
+        return self._call("PATCH", record, body={"spec": edit})
+
+    def rebind(self):
+        """Unbind, and bind again under the name as soon as it is free."""
+        if (old := self._pick(Kind.BINDING, lambda record: record.spec.stable_secret_name)) is None:
+            return 404
+        self._call("DELETE", old)
+        self._world.clock.sleep(self._draw.choice((1, 4)))
+        spec = old.spec.model_dump() | {"readers": self._readers()}
+        return self._call("PUT", old, body={"spec": spec, "metadata": {"generation": 0}})
 
     def upgrade(self):
         name, broker = self._broker()
@@ -234,8 +251,15 @@ class Users:
         else:
             adoption |= {"kind": "Binding", "spec": self._binding_spec(instance)}
             if not service["bindings_retrievable"] or self._draw.random() < 0.5:
-                world.put_secret(f"namespaces/{namespace}/inputs/{external_id}", thing.credentials)
-                adoption["credentialsFrom"] = external_id
+                given, adoption["credentialsFrom"] = dict(thing.credentials), external_id
+                if self._draw.random() < 0.5:
+                    given |= {"PASSWORD": given.pop("password"), "username": f"{given['username']}@db"}
+                    adoption |= {
+                        "credentialsTransformed": True,
+                        "spec": adoption["spec"] | {"secretTransforms": _RENAME},
+                    }
+                    self._auditor.transformed.add(external_id)
+                world.put_secret(f"namespaces/{namespace}/inputs/{external_id}", given)
         if service["bindings_retrievable"] and self._draw.random() < 0.2:
             del broker.things[external_id]
         return world.call("POST", "/adoptions", adoption)[0]
@@ -268,7 +292,8 @@ class Users:
 
     def tamper(self):
         binding, vault = self._pick(Kind.BINDING, lambda record: record.usable), self._world.vault
-        if binding is None or not vault.state(name := secret_name(binding)):
+        state = binding and vault.state(name := secret_name(binding))
+        if not state or state.gone_at != math.inf:
             return 404
         how = self._draw.choice(("overwritten", "doomed", "deleted"))
         self._auditor.tampered.setdefault(binding.uid, set()).add(how)

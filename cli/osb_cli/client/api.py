@@ -106,12 +106,17 @@ class Client:
         query = {"broker": broker, "offering": offering}
         return self._transport.listing(Page[PlanView], collection_path("plans", namespace), query)
 
-    def adopt(self, adoption: Adoption | Mapping[str, Any]) -> InstanceView | BindingView:
-        """Take over something that exists at a broker. Repeating the same adoption changes nothing."""
-        body = as_json(adoption)
+    def adopt(
+        self, adoption: Adoption | Mapping[str, Any], *, confirm: bool = False, dry_run: bool = False
+    ) -> InstanceView | BindingView:
+        """Take over something that exists at a broker. Repeating the same adoption changes nothing.
+
+        `confirm` vouches for an id that this platform has deleted at the broker before.
+        """
+        body, query = as_json(adoption), {"confirm": confirm or None, "dryRun": dry_run or None}
         if body.get("kind") == Kind.BINDING:
-            return self._transport.call(BindingView, "POST", "/adoptions", body=body)
-        return self._transport.call(InstanceView, "POST", "/adoptions", body=body)
+            return self._transport.call(BindingView, "POST", "/adoptions", query, body)
+        return self._transport.call(InstanceView, "POST", "/adoptions", query, body)
 
     def policy(self, namespace: str | None = None) -> PolicyView | None:
         """The default policy, or a namespace's own where it has one."""

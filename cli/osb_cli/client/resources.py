@@ -201,6 +201,8 @@ class Binding(Provisioned[BindingView]):
         status = self.get().status
         if not (status.usable and status.secret_arn):
             raise Failure(f"{self.key} has no usable credentials: it is {status.phase} ({status.reason})")
+        if original and status.credentials_transformed:
+            raise Failure(f"{self.key} was adopted already transformed, and has no original until it is rotated")
         return self._secrets.read_existing((original and status.original_secret_arn) or status.secret_arn)
 
 

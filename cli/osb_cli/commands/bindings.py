@@ -1,6 +1,7 @@
 """`bind`, `credentials`, `rotate` and `retire`."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, ClassVar
 
 import typer
@@ -10,15 +11,20 @@ from osb_cli.commands import completion, lookup
 from osb_cli.commands.options import NewName, WaitOptions, Yes, command, duration_option, names_argument
 from osb_cli.commands.references import in_one_namespace
 from osb_cli.commands.results import conclude, follow
+from osb_cli.commands.selection import LabelFilter, chosen_bindings
 from osb_cli.commands.session import Session
-from osb_cli.commands.spec_options import BindingOptions, ResourceOptions
-from osb_cli.display.formats import as_text, flatten, to_env
+from osb_cli.commands.spec_options import BindingOptions, ResourceOptions, StableSecretName
+from osb_cli.display.formats import as_text, to_env, to_json
 from osb_cli.documents import key_of
 from osb_cli.workflows import rotation
 from osb_cli.workflows.edit import create
 from osb_cli.workflows.plans import parameter_schema, plan_of
+from osb_cli.workloads.bound import read_bound
+from osb_cli.workloads.projection import update_projection
+from osb_cli.workloads.vcap import vcap_services
 from osb_platform.model.names import Kind
 from osb_platform.support.hints import near_matches
+from osb_platform.support.jsontext import leaves
 
 BindingNames = Annotated[list[str], names_argument("NAME...", Kind.BINDING)]
 ItsInstance = typer.Option(metavar="NAME", help="The instance.", autocompletion=completion.names(Kind.INSTANCE))
@@ -26,9 +32,9 @@ ItsInstance = typer.Option(metavar="NAME", help="The instance.", autocompletion=
 
 @dataclass
 class CredentialsSession(Session):
-    FORMATS: ClassVar[tuple[str, ...]] = ("json", "yaml", "env")
+    FORMATS: ClassVar[tuple[str, ...]] = ("json", "yaml", "env", "vcap")
 
-    output: Annotated[str, typer.Option("--output", "-o", metavar="FORMAT", help="json, yaml or env.")] = "json"
+    output: Annotated[str, typer.Option("--output", "-o", metavar="FORMAT", help="json, yaml, env or vcap.")] = "json"
 
 
 @command
@@ -39,6 +45,7 @@ def bind(
     binding_options: BindingOptions,
     waiting: WaitOptions,
     session: Session,
+    stable_secret_name: StableSecretName = False,
 ) -> None:
     """Create credentials for an instance, kept in Secrets Manager.
 
@@ -49,15 +56,19 @@ def bind(
     binding = session.client.binding(namespace, name)
     target = lookup.find_instance(session, namespace, instance)
     plan = plan_of(session.client, target) if options.has_parameters else None
-    spec = {"instance": instance} | binding_options.spec()
+    spec = {"instance": instance} | binding_options.spec() | ({"stableSecretName": True} if stable_secret_name else {})
     spec |= options.spec(session.screen, parameter_schema(plan, Kind.BINDING))
     follow(session, waiting, [create(binding, spec, options.labels)])
 
 
 @command
 def credentials(
-    words: Annotated[list[str], names_argument("NAME", Kind.BINDING)],
     session: CredentialsSession,
+    words: Annotated[list[str] | None, names_argument("NAME...", Kind.BINDING)] = None,
+    label: LabelFilter = None,
+    directory: Annotated[
+        str | None, typer.Option("--dir", metavar="DIR", help="Write DIR/NAME/KEY, as servicebinding.io lays it out.")
+    ] = None,
     key: Annotated[
         str | None, typer.Option("--key", metavar="KEY", help="Print only this value, bare. Dots nest.")
     ] = None,
@@ -68,16 +79,34 @@ def credentials(
 ) -> None:
     """Print a binding's credentials, read from Secrets Manager with your own rights.
 
+    Several bindings go with -o vcap or --dir.
+
     \b
     psql "$(osb credentials orders-app --key uri)"
     eval "$(osb credentials orders-app -o env)"
+    osb credentials -l app=shop --dir bindings
     """
     if (prefix is not None) > (session.output == "env") or (key is not None and session.output != "json"):
         raise typer.BadParameter("--prefix goes with -o env, and --key with no -o")
+    if directory is not None and (not directory or key is not None or session.output != "json"):
+        raise typer.BadParameter("--dir takes a directory, and goes with no -o and no --key")
+    several = directory is not None or session.output == "vcap"
+    if label and not several:
+        raise typer.BadParameter("-l goes with -o vcap or --dir")
+    if not (words or label):
+        raise typer.BadParameter("give a binding's NAME")
+    words = words or []
+    if several:
+        services = read_bound(session.client, chosen_bindings(session, words, label), original=original)
+        if directory:
+            update_projection(Path(directory), services, session.screen.warn)
+        else:
+            session.screen.raw(to_json(vcap_services(services)))
+        return
     binding = key_of(lookup.find_one(session, words, [Kind.BINDING]))
     values = session.client.binding(binding.namespace, binding.name).credentials(original=original)
     if key is not None:
-        known = {".".join(path): value for path, value in flatten(values)} | values
+        known = {".".join(path): value for path, value in leaves(values)} | values
         if key not in known:
             raise Failure(f"the credentials have no key {key}{near_matches(key, known) or ': ' + ', '.join(values)}")
         session.screen.raw(as_text(known[key]))

@@ -54,7 +54,7 @@ def update(
     key = key_of(document)
     is_instance = document.kind is Kind.INSTANCE
     if binding_options.spec() if is_instance else plan:
-        wrong = "transforms, rotation or readers" if is_instance else "plan"
+        wrong = "transforms, rotation, readers, type or flatten" if is_instance else "plan"
         raise typer.BadParameter(f"{key} has no {wrong}")
     chosen = None
     if options.has_parameters:

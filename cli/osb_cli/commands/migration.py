@@ -1,4 +1,4 @@
-"""`adopt`, `import` and `export`."""
+"""`adopt`, `import`, `convert` and `export`."""
 
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
@@ -8,22 +8,37 @@ import typer
 from osb_cli.client import Failure
 from osb_cli.commands import lookup
 from osb_cli.commands.instances import Offering, OfferingsBroker
-from osb_cli.commands.options import DryRun, Files, NewName, PlanName, Timeout, WaitOptions, command, without_none
+from osb_cli.commands.options import (
+    DryRun,
+    Files,
+    NewName,
+    PlanName,
+    Timeout,
+    WaitOptions,
+    command,
+    pairs,
+    without_none,
+)
 from osb_cli.commands.references import in_one_namespace
 from osb_cli.commands.results import follow
-from osb_cli.commands.session import Session
-from osb_cli.commands.spec_options import BindingOptions, ResourceOptions
+from osb_cli.commands.session import ManifestSession, Session
+from osb_cli.commands.spec_options import BindingOptions, ResourceOptions, StableSecretName
 from osb_cli.display.formats import to_json, to_yaml
 from osb_cli.display.import_report import show_import
 from osb_cli.inputs import files
-from osb_cli.inputs.migration.sources import read_inventory
+from osb_cli.inputs.migration.sources import read_inventory, read_wishes
 from osb_cli.inputs.parameters import read_parameters
 from osb_cli.inputs.scalars import Schema
 from osb_cli.text import count
+from osb_cli.workflows.convert import convert as convert_manifests
 from osb_cli.workflows.export import export as export_platform
 from osb_cli.workflows.import_ import import_ as import_inventory
 from osb_cli.workflows.plans import parameter_schema, plan_for, plan_of
 from osb_platform.model.names import Kind
+
+ClusterId = Annotated[
+    str | None, typer.Option(metavar="ID", help="Service Catalog's cluster id, where the files lack cluster-info.")
+]
 
 
 @dataclass
@@ -32,9 +47,16 @@ class AdoptionOptions:
 
     external_id: Annotated[str, typer.Option(metavar="ID", help="The id that the broker knows it by.")]
     plan_id: Annotated[str | None, typer.Option(metavar="ID", help="The plan by id; it may be a removed one.")] = None
+    service_id: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="With --plan-id and --broker: an offering that is no longer listed."),
+    ] = None
+    context: Annotated[list[str] | None, typer.Option(metavar="KEY=TEXT", help="A field of its context.")] = None
     context_file: Annotated[str | None, typer.Option(metavar="FILE", help="The context it was created with.")] = None
     organization_guid: Annotated[str | None, typer.Option(metavar="GUID", help="As sent at its provision.")] = None
     space_guid: Annotated[str | None, typer.Option(metavar="GUID", help="As sent at its provision.")] = None
+    app_guid: Annotated[str | None, typer.Option(metavar="GUID", help="As sent at its binds.")] = None
+    dashboard_url: Annotated[str | None, typer.Option(metavar="URL", help="As the broker gave it.")] = None
     maintenance_version: Annotated[str | None, typer.Option(metavar="VERSION", help="The version it runs.")] = None
     credentials_from: Annotated[
         str | None,
@@ -42,11 +64,14 @@ class AdoptionOptions:
     ] = None
 
     def fields(self) -> dict[str, object]:
-        context = {"context": read_parameters(self.context_file, [], Schema())} if self.context_file else {}
-        return context | without_none(
+        context = read_parameters(self.context_file, [], Schema()) | dict(pairs(self.context, "--context"))
+        return ({"context": context} if self.context_file or self.context else {}) | without_none(
             {
                 "externalId": self.external_id,
+                "serviceId": self.service_id,
                 "planId": self.plan_id,
+                "appGuid": self.app_guid,
+                "dashboardUrl": self.dashboard_url,
                 "organizationGuid": self.organization_guid,
                 "spaceGuid": self.space_guid,
                 "maintenanceVersion": self.maintenance_version,
@@ -77,6 +102,8 @@ def adopt(
     plan: PlanName = None,
     broker: OfferingsBroker = None,
     instance: Annotated[str | None, typer.Option(metavar="NAME", help="For a binding: its instance.")] = None,
+    stable_secret_name: StableSecretName = False,
+    confirm: Annotated[bool, typer.Option("--confirm", help="Vouch for an id that was deleted from here.")] = False,
 ) -> None:
     """Take over an instance (--offering) or a binding (--instance) that exists at a broker. Nothing changes there.
 
@@ -95,17 +122,16 @@ def adopt(
         chosen = plan_of(client, lookup.find_instance(session, namespace, instance))
     spec = without_none({"offering": offering, "plan": plan, "broker": broker or None, "instance": instance or None})
     spec |= binding_options.spec() | options.spec(session.screen, parameter_schema(chosen, kind))
+    spec |= {"stableSecretName": True} if stable_secret_name else {}
     identity = {"kind": kind, "namespace": namespace, "name": name, "labels": options.labels}
-    follow(session, waiting, [client.adopt({**identity, "spec": spec, **origin.fields()})])
+    follow(session, waiting, [client.adopt({**identity, "spec": spec, **origin.fields()}, confirm=confirm)])
 
 
 @command
 def import_(
     file: Files,
     session: Session,
-    cluster_id: Annotated[
-        str | None, typer.Option(metavar="ID", help="Service Catalog's cluster id, where the files lack cluster-info.")
-    ] = None,
+    cluster_id: ClusterId = None,
     dry_run: DryRun = False,
     timeout: Timeout = None,
 ) -> None:
@@ -123,6 +149,16 @@ def import_(
         session.client, session.reporter(), WaitOptions(timeout=timeout), inventory, dry_run=dry_run
     )
     show_import(session.screen, results, dry_run)
+
+
+@command
+def convert(file: Files, session: ManifestSession, cluster_id: ClusterId = None) -> None:
+    """Print manifests for `osb apply` in place of Service Catalog's. They hold no Secret's values.
+
+    \b
+    osb convert -f k8s/services.yaml > services.yaml
+    """
+    session.print(convert_manifests(session.reporter(), read_wishes(file, cluster_id).within(session.given_namespace)))
 
 
 @command

@@ -8,23 +8,26 @@ from typing import Annotated, Any, Unpack
 
 import typer
 
-from osb_cli.client import Filters
+from osb_cli.client import Failure, Filters
 from osb_cli.commands import lookup
 from osb_cli.commands.options import BrokerNames, from_argv
 from osb_cli.commands.references import reference
 from osb_cli.commands.session import Session
 from osb_cli.documents import key_of
 from osb_platform.model.names import Kind, Phase
+from osb_platform.model.views import BindingView
 
 Values = list[str] | None
+AllNamespaces = Annotated[bool, typer.Option("--all-namespaces", "-A", help="Look in every namespace.")]
+LabelFilter = Annotated[
+    Values, typer.Option("--label", "-l", metavar="KEY[=VALUE]", help="Only those with this label.")
+]
 
 
 @dataclass
 class Selection:
-    all_namespaces: Annotated[bool, typer.Option("--all-namespaces", "-A", help="Look in every namespace.")] = False
-    label: Annotated[
-        Values, typer.Option("--label", "-l", metavar="KEY[=VALUE]", help="Only those with this label.")
-    ] = None
+    all_namespaces: AllNamespaces = False
+    label: LabelFilter = None
     broker: BrokerNames = None
     offering: Annotated[Values, typer.Option(metavar="NAME", help="Only instances of this offering.")] = None
     plan: Annotated[Values, typer.Option(metavar="NAME", help="Only instances of this plan.")] = None
@@ -103,6 +106,20 @@ class WideSelection(Selection):
 
     def _instances(self) -> list[str]:
         return self.instance or []
+
+
+def chosen_bindings(
+    session: Session, words: Sequence[str], labels: Values, all_namespaces: bool = False
+) -> list[BindingView]:
+    """Those that are named, and those with the labels; given neither, all. It reads nothing but bindings."""
+    selection = Selection(all_namespaces, labels)
+    found = lookup.find_all(session, words, [Kind.BINDING])
+    if labels or not words:
+        if not (selected := selection.select(session, [Kind.BINDING])):
+            where = "any namespace" if all_namespaces else f"the namespace {session.namespace}"
+            raise Failure(f"there is no binding in {where}" + "".join(f" with -l {one}" for one in labels or []))
+        found += selected
+    return list({key_of(binding): binding for binding in found}.values())
 
 
 def flag(field: str) -> str:

@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import typer
 
@@ -90,3 +90,18 @@ class Session:
     @property
     def _file(self) -> str | None:
         return self.endpoint_file or os.environ.get("OSB_ENDPOINT_FILE")
+
+
+@dataclass
+class ManifestSession(Session):
+    FORMATS: ClassVar[tuple[str, ...]] = ("yaml", "json")
+
+    output: Annotated[str, typer.Option("--output", "-o", metavar="FORMAT", help="yaml or json.")] = "yaml"
+
+    def print(self, manifests: list[dict[str, Any]]) -> None:
+        """As both `kubectl apply` and `osb apply` read them."""
+        if self.output == "json":
+            self.screen.data({"apiVersion": "v1", "kind": "List", "items": manifests})
+        else:
+            for manifest in manifests:
+                self.screen.data(manifest, streaming=True)

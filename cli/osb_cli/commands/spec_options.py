@@ -13,6 +13,10 @@ from osb_cli.inputs.scalars import Schema
 
 _TRANSFORMS = "rename:FROM=TO, add:KEY=TEXT, path:KEY=JMESPATH, from:SECRET or remove:KEY"
 
+StableSecretName = Annotated[
+    bool, typer.Option("--stable-secret-name", help="Name the secret PREFIX/namespaces/NAMESPACE/bindings/NAME.")
+]
+
 
 @dataclass
 class ResourceOptions:
@@ -66,6 +70,12 @@ class BindingOptions:
     reader: Annotated[
         list[str] | None, typer.Option(metavar="ARN", help="A principal in another account that may read the secret.")
     ] = None
+    type: Annotated[
+        str | None, typer.Option("--type", metavar="TYPE", help="servicebinding.io's type; else the offering's name.")
+    ] = None
+    flatten: Annotated[
+        bool | None, typer.Option(help="After the transforms, join nested keys with _ and make every value text.")
+    ] = None
 
     def spec(self) -> dict[str, Any]:
         retire = None if self.auto_retire is None else "auto" if self.auto_retire else "manual"
@@ -74,6 +84,8 @@ class BindingOptions:
                 "secretTransforms": self.transform and [_transform(step) for step in self.transform],
                 "rotation": {"everySeconds": self.rotate_every, "overlapSeconds": self.overlap, "retire": retire},
                 "readers": self.reader,
+                "type": self.type,
+                "flatten": self.flatten,
             }
         )
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from osb_cli.display.formats import flatten, to_json
+from osb_cli.display.formats import to_json
 from osb_cli.display.rows import cells, event_row, health_text, phase_text, resource_row
 from osb_cli.display.screen import Cell, Screen, joined, styled
 from osb_cli.documents import key_of, operation_of, phase_of
@@ -11,6 +11,7 @@ from osb_cli.text import count, duration, relative
 from osb_cli.workflows.advice import Advice
 from osb_platform.model.reasons import Reason
 from osb_platform.model.views import BindingView, BrokerView, Document, EventView, InstanceView, OperationView
+from osb_platform.support.jsontext import leaves
 
 Fields = Iterator[tuple[str, Cell | None]]
 
@@ -22,7 +23,7 @@ def describe(screen: Screen, document: Document, events: Sequence[EventView], bi
     screen.fields([*_state(document), *_details(document), *_metadata(document)])
     if isinstance(document, InstanceView | BindingView) and document.spec.parameters:
         screen.heading("Parameters")
-        screen.fields((".".join(path), to_json(value, None)) for path, value in flatten(document.spec.parameters))
+        screen.fields((".".join(path), to_json(value, None)) for path, value in leaves(document.spec.parameters))
     if operation := operation_of(document):
         screen.heading(f"Under way: {operation.type}")
         screen.fields(_operation(operation))
@@ -86,7 +87,7 @@ def _broker(broker: BrokerView) -> Fields:
     if status.synced_at:
         sizes = f"{count(status.offerings, 'offering')}, {count(status.plans, 'plan')}"
         yield "Catalog", f"{sizes}, fetched {relative(status.synced_at)}"
-    for path, value in flatten(broker.spec.model_dump(mode="json", exclude_defaults=True, exclude={"url"})):
+    for path, value in leaves(broker.spec.model_dump(mode="json", exclude_defaults=True, exclude={"url"})):
         shown = count(value.count("BEGIN CERTIFICATE"), "certificate") if path == ("tls", "caBundle") else value
         yield ".".join(path), shown if isinstance(shown, str) else to_json(shown, None)
 
@@ -105,7 +106,11 @@ def _instance(instance: InstanceView) -> Fields:
 def _binding(binding: BindingView) -> Fields:
     spec, status = binding.spec, binding.status
     yield "Instance", spec.instance
+    yield "Service", status.offering and f"{status.offering}/{status.plan}"
+    yield "Type", spec.type
     yield "Secret", status.secret_arn
+    yield "Secret's name", status.secret_name if spec.stable_secret_name else None
+    yield "In Kubernetes", status.kubernetes_secret
     for endpoint in status.endpoints:
         ports = endpoint.get("ports")
         yield "Endpoint", f"{endpoint.get('host')}:{','.join(map(str, ports)) if isinstance(ports, list) else ports}"
@@ -118,6 +123,7 @@ def _binding(binding: BindingView) -> Fields:
         yield "Old credentials", f"{previous.external_id}, valid until {until}"
     for transform in spec.secret_transforms:
         yield "Transform", to_json(transform.model_dump(mode="json"), None)
+    yield "Flattened", "yes" if spec.flatten else None
     yield "Readers", ", ".join(spec.readers)
 
 

@@ -4,11 +4,11 @@ import io
 import json
 import re
 import shlex
-from collections.abc import Iterator
 from typing import Any
 
 from osb_cli.client import Failure
 from osb_cli.text import UNPRINTABLE
+from osb_platform.support.jsontext import leaves
 
 # Text that some YAML reader, of version 1.1 or 1.2, would take for a number, a date or a boolean.
 _NEEDS_QUOTES = re.compile(r"[-+.]?[0-9][0-9a-fA-FoxTZ_:.+ -]*|(?i:y|n|yes|no|on|off|true|false)|[\u2018\u201c].*")
@@ -48,7 +48,7 @@ def to_env(credentials: dict[str, Any], prefix: str) -> str:
     """`export` lines that a shell can `eval`: nested keys joined with `_`, and other values than text as JSON."""
     origins: dict[str, str] = {}
     lines = []
-    for path, value in flatten(credentials):
+    for path, value in leaves(credentials):
         key = ".".join(path)
         name = variable_name(prefix + "_".join(path))
         if origins.setdefault(name, key) != key:
@@ -67,14 +67,6 @@ def variable_name(text: str) -> str:
 
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else to_json(value, indent=None)
-
-
-def flatten(value: dict[str, Any], above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
-    for key, item in value.items():
-        if isinstance(item, dict) and item:
-            yield from flatten(item, (*above, key))
-        else:
-            yield (*above, key), item
 
 
 def _escaped(text: str) -> str:

@@ -102,7 +102,11 @@ def _manifest(fragment: Fragment, namespace: str, insist: bool) -> Manifest:
 
 def _kind(fragment: Fragment) -> Kind:
     kind = fragment.value.get("kind")
-    if kind == "Export" or str(fragment.value.get("apiVersion")).startswith("servicecatalog.k8s.io/"):
+    is_service_catalogs = str(fragment.value.get("apiVersion")).startswith("servicecatalog.k8s.io/")
+    if is_service_catalogs and not fragment.value.get("status"):
+        way = "`osb convert -f` translates it, and `osb import` takes over what the cluster has made of it"
+        raise fragment.fault((), f"this is a manifest of Service Catalog; {way}")
+    if kind == "Export" or is_service_catalogs:
         raise fragment.fault((), "this describes what exists at brokers already; `osb import` takes it over")
     if kind is None:
         raise fragment.fault(("kind",), "is required: Broker, Instance or Binding")

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from osb_cli.client import Client, Failure, MissingSecret, Unreachable
+from osb_cli.client import Client, Conflict, Failure, MissingSecret, Unreachable
 from osb_cli.inputs.migration.transfer import Inventory, Transfer, secret_names
+from osb_cli.workflows.handover import adopt_command, differences
 from osb_cli.workflows.reporter import Reporter
 from osb_cli.workflows.wait import WaitPolicy, settle
-from osb_platform.model.names import Key, Kind, Phase
+from osb_platform.model.names import GLOBAL, Key, Kind, Phase, ProblemCode
 from osb_platform.model.reasons import Reason
 from osb_platform.model.views import (
+    BindingView,
     BrokerView,
     Document,
     InstanceView,
@@ -98,13 +100,17 @@ class _Importer:
     def _send(self, transfer: Transfer) -> ImportResult:
         result = ImportResult(transfer, "planned")
         try:
-            if transfer.obstacle:
+            if transfer.obstacle and not transfer.adoptable_by_hand:
                 raise Failure(transfer.obstacle)
             result.document = self._client.resource(transfer.key).find()
-            if result.document and self._is_done(transfer, result.document):
-                result.verdict = "present"
+            if result.document and _is_done(transfer, result.document):
+                result.verdict, transfer.obstacle = "present", None
                 return result
+            if transfer.obstacle:
+                raise Failure(f"{transfer.obstacle}. To take it over all the same: {adopt_command(transfer)}")
             self._prepare(transfer)
+            if not result.document:
+                self._rehearse(transfer)
             if not self._dry_run:
                 result.document, result.verdict = self._create(transfer, result.document), "imported"
         except Unreachable:
@@ -113,16 +119,29 @@ class _Importer:
             result.leave_behind(str(failure))
         return result
 
-    def _is_done(self, transfer: Transfer, current: Document) -> bool:
-        if isinstance(current, BrokerView):
-            # Registering it first is how a broker gets an address that works outside the cluster.
-            if current.spec.url != transfer.spec["url"]:
-                transfer.notes.append(f"it is registered here at {current.spec.url}, and is left so")
-            return current.status.usable
-        assert isinstance(current.status, ResourceStatus)
-        if transfer.adoption and current.status.external_id != transfer.adoption["externalId"]:
-            raise Failure("its name is taken here, by something with another external id")
-        return not transfer.adoption or current.status.reason not in (Reason.ADOPTION_FAILED, Reason.SECRET_UNAVAILABLE)
+    def _rehearse(self, transfer: Transfer) -> None:
+        """No credentials are staged for what the API would refuse. It can tell once what this one needs is there."""
+        key = transfer.key
+        if not transfer.adoption or not (self._dry_run or transfer.credentials is not None or transfer.secrets):
+            return
+        if key.kind is Kind.BINDING:
+            needed = [self._results.get(Key(Kind.INSTANCE, key.namespace, transfer.spec["instance"]))]
+        else:
+            needed = [result for result in self._results.values() if result.transfer.key.kind is Kind.BROKER]
+        if not any(result and result.verdict == "planned" for result in needed):
+            self._adopt(transfer, dry_run=True)
+
+    def _adopt(self, transfer: Transfer, *, dry_run: bool = False) -> Document:
+        key, adoption = transfer.key, dict(transfer.adoption or {})
+        adoption |= {} if transfer.credentials is None else {"credentialsFrom": _staging_name(key)}
+        identity = {"kind": key.kind, "namespace": key.namespace, "name": key.name, "labels": transfer.labels}
+        given = {name: value for name, value in adoption.items() if value not in (None, False)}
+        try:
+            return self._client.adopt({**identity, "spec": transfer.spec, **given}, dry_run=dry_run)
+        except Conflict as refusal:
+            if refusal.code != ProblemCode.CONFIRMATION_REQUIRED:
+                raise
+            raise Failure("it was imported before, and has since been deleted at its broker") from None
 
     def _prepare(self, transfer: Transfer) -> None:
         """Everything that needs only reads."""
@@ -168,15 +187,29 @@ class _Importer:
                 spec["broker"] = found[0].broker
             if plans and "plan" in spec:
                 spec["plan"] = plans[0].name
+        elif transfer.broker and transfer.offering_id and plan_id and self._has_broker(transfer):
+            spec["broker"], transfer.bindings_retrievable = transfer.broker, False
+            transfer.notes.append(
+                f"{transfer.broker} does not offer {spec['offering']} here, so it is adopted as removed"
+            )
         elif not any(result.verdict == "planned" for result in self._results.values()):
             owner = f"the broker {transfer.broker} does not offer" if transfer.broker else "no broker here offers"
             raise Failure(f"{owner} {spec.get('offering') or 'its offering'} to this namespace; is its broker Ready?")
+
+    def _has_broker(self, transfer: Transfer) -> bool:
+        keys = (Key(Kind.BROKER, scope, transfer.broker or "") for scope in (transfer.key.namespace, GLOBAL))
+        return any(found.status.usable for key in keys if (found := self._client.resource(key).find()))
 
     def _find_credentials(self, transfer: Transfer, planned: Transfer | None) -> None:
         namespace = transfer.key.namespace
         instance = self._client.instance(namespace, transfer.spec["instance"]).find()
         retrievable = self._is_retrievable(instance) if instance else planned and planned.bindings_retrievable
-        if retrievable is not False:
+        adoption = transfer.adoption or {}
+        if retrievable is not False and not (
+            adoption.get("credentialsTransformed") or adoption.get("credentialsInUse")
+        ):
+            if adoption.get("kubernetesSecret") and not transfer.credentials_arn:
+                transfer.notes.append("its Secret is not in the file, so the broker's copy is taken, and not compared")
             return
         if not transfer.credentials_arn:
             raise Failure("its broker does not give credentials twice, so its Secret must be in the file")
@@ -198,17 +231,14 @@ class _Importer:
         if transfer.credentials is not None:
             self._client.put_secret(key.namespace, _staging_name(key), transfer.credentials)
         document: Document
-        if unfinished:
+        if isinstance(unfinished, BrokerView) and unfinished.spec.url != transfer.spec["url"]:
+            document = resource.patch({"url": transfer.spec["url"]})
+        elif unfinished:
             document = resource.retry()
         elif transfer.adoption is None:
             document = resource.put(transfer.spec, labels=transfer.labels, if_absent=True)
         else:
-            adoption = transfer.adoption | (
-                {} if transfer.credentials is None else {"credentialsFrom": _staging_name(key)}
-            )
-            identity = {"kind": key.kind, "namespace": key.namespace, "name": key.name, "labels": transfer.labels}
-            given = {name: value for name, value in adoption.items() if value is not None}
-            document = self._client.adopt({**identity, "spec": transfer.spec, **given})
+            document = self._adopt(transfer)
         return document
 
     def _finish(self, stage: Sequence[ImportResult], kind: Kind) -> None:
@@ -217,7 +247,7 @@ class _Importer:
             for result in stage
             if result.verdict != "left behind"
             and result.document
-            and not (result.verdict == "present" and result.document.status.usable)
+            and not (result.verdict == "present" and _has_arrived(result.document))
         ]
         documents = [result.document for result in unsettled if result.document]
         waits = settle(self._client, self._reporter, self._waiting, documents, tally=f"{kind.lower()}s confirmed")
@@ -228,13 +258,51 @@ class _Importer:
             elif waited.document and isinstance(status := waited.document.status, ResourceStatus):
                 result.transfer.notes += dict.fromkeys(filter(None, [status.drift, *status.warnings]))
         for result in stage:
-            if _is_adopted(result.document) and (
-                result.transfer.credentials is not None or result.transfer.credentials_arn
-            ):
-                self._client.delete_secret(result.transfer.key.namespace, _staging_name(result.transfer.key))
+            key, document = result.transfer.key, result.document
+            if isinstance(document, BindingView) and (document.settled or _has_arrived(document)):
+                if self._client.has_secret(key.namespace, _staging_name(key)):
+                    self._client.delete_secret(key.namespace, _staging_name(key))
+                if result.verdict != "left behind":
+                    self._compare(result, document)
+
+    def _compare(self, result: ImportResult, binding: BindingView) -> None:
+        transfer = result.transfer
+        if transfer.cluster_secret is None or not binding.status.usable:
+            return
+        stored = self._client.binding(transfer.key.namespace, transfer.key.name).credentials()
+        if found := differences(stored, transfer.cluster_secret):
+            same_id = binding.status.external_id == (transfer.adoption or {})["externalId"]
+            rotated = "" if same_id else ", as it has been rotated"
+            transfer.notes.append(f"its secret differs from the cluster's{rotated}: {found}")
 
     def _read_catalog(self, namespace: str) -> tuple[list[OfferingView], list[PlanView]]:
         return list(self._client.offerings(namespace)), list(self._client.plans(namespace))
+
+
+def _is_done(transfer: Transfer, current: Document) -> bool:
+    if isinstance(current, BrokerView):
+        # Registering it first is how a broker gets an address that works outside the cluster.
+        if current.spec.url != transfer.spec["url"] and current.status.usable:
+            transfer.notes.append(f"it is registered here at {current.spec.url}, which answers, and is left so")
+        return current.status.usable
+    assert isinstance(current.status, ResourceStatus)
+    status = current.status
+    if transfer.adoption and transfer.adoption["externalId"] not in (
+        status.adopted_id,
+        status.external_id,
+        *status.retiring,
+    ):
+        raise Failure("its name is taken here, by something with another external id")
+    unfinished = status.reason in (Reason.ADOPTION_FAILED, Reason.SECRET_UNAVAILABLE) and not _has_arrived(current)
+    return not (transfer.adoption and unfinished)
+
+
+def _has_arrived(document: Document) -> bool:
+    """Whatever has been asked of it since is not the import's to wait for."""
+    status = document.status
+    if not isinstance(status, ResourceStatus) or status.usable:
+        return status.usable
+    return status.adopted_id is not None and document.metadata.generation > 1
 
 
 def _is_adopted(document: Document | None) -> bool:

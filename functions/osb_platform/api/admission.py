@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+from osb_platform.api import inheritance
 from osb_platform.api.context import Api
 from osb_platform.api.inputs import check_parameters, check_size
 from osb_platform.api.marketplace import Marketplace
@@ -72,7 +73,8 @@ def _provision(api: Api, key: Key, spec: InstanceSpec, caller: Caller) -> Change
     plan, broker = market.plan(offering.broker, offering.id, spec.plan), market.broker(offering.broker)
     assert broker is not None
     change = new_instance(api, key, spec, caller, broker, plan)
-    instance = replace(change.after, defaults=defaults_for(broker.spec.default_parameters, plan))
+    defaults = defaults_for(broker.spec.default_parameters, plan)
+    instance = replace(change.after, defaults=defaults, inherited=inheritance.inherited(api, key, broker))
     _check_provision(api, instance, plan)
     return replace(change, after=instance, most_instances=market.policy.max_instances)
 
@@ -240,6 +242,8 @@ def _edited_instance(api: Api, old: Instance, new: Instance, *, confirm: bool) -
         if broker is None:
             raise invalid("spec.disabled", f"namespace {old.key.namespace} no longer sees the broker {old.broker.name}")
         market.plan(old.broker, old.offering_id, plan.id)
+    if enabled and broker:
+        new = replace(new, inherited=inheritance.inherited(api, old.key, broker))
     if moved and broker:
         new = replace(new, defaults=defaults_for(broker.spec.default_parameters, plan))
     if (moved or retuned or enabled) and not old.adoption:

@@ -4,29 +4,30 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from osb_platform.api import admission
+from osb_platform.api import admission, inheritance
 from osb_platform.api.context import Api, ApiRequest, ApiResponse
-from osb_platform.api.inputs import Query, check_size
+from osb_platform.api.inputs import WriteQuery, check_size
 from osb_platform.api.marketplace import Marketplace
 from osb_platform.api.presenter import Presenter, external_id
 from osb_platform.api.problems import ProblemError, invalid, validated
+from osb_platform.lifecycle.operations.secret import steps_digest
 from osb_platform.lifecycle.requests import parameters_digest
 from osb_platform.model import limits
 from osb_platform.model.adoption import Adoption
 from osb_platform.model.catalog import Offering, Plan
 from osb_platform.model.external import Address, Cause, Retiring
-from osb_platform.model.names import Key, Kind, ProblemCode
+from osb_platform.model.names import GLOBAL, Key, Kind, ProblemCode
 from osb_platform.model.record import Caller
-from osb_platform.model.resource import Instance, PendingAdoption, Resource
+from osb_platform.model.resource import Binding, Instance, PendingAdoption, Resource
 from osb_platform.model.specs import BindingSpec, InstanceSpec
-from osb_platform.store.catalogs import put_plan
+from osb_platform.store.catalogs import put_offering, put_plan
 from osb_platform.store.records import Change
 from osb_platform.store.table import ConflictError, Expect
 
 _LATEST_TIME = 253_370_764_800
 
 
-def adopt(api: Api, request: ApiRequest[Query]) -> ApiResponse:
+def adopt(api: Api, request: ApiRequest[WriteQuery]) -> ApiResponse:
     adoption = validated(Adoption, request.body)
     key = Key(Kind(adoption.kind), adoption.namespace, adoption.name)
     spec = (
@@ -35,7 +36,7 @@ def adopt(api: Api, request: ApiRequest[Query]) -> ApiResponse:
         else validated(BindingSpec, adoption.spec, "spec")
     )
     _check(adoption, spec)
-    return api.transact(lambda: _attempt(api, key, adoption, spec, request.caller))
+    return api.transact(lambda: _attempt(api, key, adoption, spec, request))
 
 
 def _check(adoption: Adoption, spec: InstanceSpec | BindingSpec) -> None:
@@ -45,36 +46,60 @@ def _check(adoption: Adoption, spec: InstanceSpec | BindingSpec) -> None:
         raise invalid("spec.disabled", "what is disabled does not exist at the broker; create it with PUT")
     if isinstance(spec, InstanceSpec) and (adoption.credentials_from or adoption.previous):
         raise invalid("credentialsFrom" if adoption.credentials_from else "previous", "is for bindings")
+    if (adoption.credentials_transformed or adoption.credentials_in_use) and not adoption.credentials_from:
+        raise invalid("credentialsFrom", "is required with credentialsTransformed and credentialsInUse")
     ids = [adoption.external_id, *(entry.external_id for entry in adoption.previous)]
     if len(set(ids)) < len(ids):
         raise invalid("previous", "names an external id twice")
 
 
-def _attempt(api: Api, key: Key, adoption: Adoption, spec: InstanceSpec | BindingSpec, caller: Caller) -> ApiResponse:
+def _attempt(
+    api: Api, key: Key, adoption: Adoption, spec: InstanceSpec | BindingSpec, request: ApiRequest[WriteQuery]
+) -> ApiResponse:
     if existing := api.records.find(Resource, key):
-        if external_id(existing) != adoption.external_id or existing.deletion:
+        if adoption.external_id not in (external_id(existing), existing.adopted_id) or existing.deletion:
             raise ProblemError(
                 ProblemCode.ALREADY_EXISTS, f"{key} exists already, with another external id or on its way out"
             )
         return ApiResponse(200, Presenter(api).document(existing))
     change: Change[Any]
     if isinstance(spec, InstanceSpec):
-        change = _instance(api, key, adoption, spec, caller)
+        change, plan = _instance(api, key, adoption, spec, request.caller)
     else:
-        change = admission.new_binding(api, key, spec, caller)
-        _require_credentials(api, change, adoption)
+        change = admission.new_binding(api, key, spec, request.caller)
+        change = replace(change, after=replace(change.after, kubernetes_secret=adoption.kubernetes_secret))
+        plan = api.applied_plan(change.instance)
+        _require_credentials(plan, adoption)
     record = replace(change.after, labels=adoption.labels, adoption=_pending(adoption, change.after))
+    if not request.query.confirm:
+        _require_not_deleted(api, record, plan, adoption)
+    if request.query.dry_run:
+        _require_unowned(api, record, adoption)
+        return ApiResponse(201, Presenter(api).document(record))
+    bequest = inheritance.bequest(api, key, record.adoption) if isinstance(record, Instance) and record.adoption else []
     try:
-        return ApiResponse(
-            201, Presenter(api).document(api.submit(replace(change, after=record), "Adoption was requested."))
-        )
+        stored = api.submit(replace(change, after=record, guards=[*change.guards, *bequest]), "Adoption was requested.")
     except ConflictError:
-        for claimed in (adoption.external_id, *(entry.external_id for entry in adoption.previous)):
-            if (owner := api.records.owner(record, claimed)) and owner != key:
-                raise ProblemError(
-                    ProblemCode.EXTERNAL_ID_TAKEN, f"externalId: {claimed} belongs to {owner} already"
-                ) from None
+        _require_unowned(api, record, adoption)
         raise
+    return ApiResponse(201, Presenter(api).document(stored))
+
+
+def _require_unowned(api: Api, record: Resource, adoption: Adoption) -> None:
+    for claimed in (adoption.external_id, *(entry.external_id for entry in adoption.previous)):
+        if (owner := api.records.owner(record, claimed)) and owner != record.key:
+            raise ProblemError(ProblemCode.EXTERNAL_ID_TAKEN, f"externalId: {claimed} belongs to {owner} already")
+
+
+def _require_not_deleted(api: Api, record: Resource, plan: Plan, adoption: Adoption) -> None:
+    """Where the broker's word cannot fail the adoption, it would become Ready with nothing behind it."""
+    on_trust = adoption.credentials_in_use or not record.retrievable(plan)
+    if on_trust and api.records.has_deleted(record, adoption.external_id):
+        raise ProblemError(
+            ProblemCode.CONFIRMATION_REQUIRED,
+            f"externalId: {adoption.external_id} was adopted before, and has since been deleted at the broker; "
+            "add confirm=true if it exists there again",
+        )
 
 
 def _seconds(time: datetime | None) -> float | None:
@@ -93,8 +118,14 @@ def _pending(adoption: Adoption, record: Resource) -> PendingAdoption:
         context=adoption.context,
         organization_guid=adoption.organization_guid or guids.get("organization_guid"),
         space_guid=adoption.space_guid or guids.get("space_guid"),
+        app_guid=adoption.app_guid,
         maintenance_version=adoption.maintenance_version,
+        dashboard_url=adoption.dashboard_url,
         credentials_from=adoption.credentials_from,
+        transformed_by=steps_digest(record.spec)
+        if isinstance(record, Binding) and adoption.credentials_transformed
+        else None,
+        in_use=adoption.credentials_in_use,
         expires_at=_seconds(adoption.expires_at),
         previous=tuple(
             Retiring(
@@ -108,17 +139,18 @@ def _pending(adoption: Adoption, record: Resource) -> PendingAdoption:
     )
 
 
-def _require_credentials(api: Api, change: Change[Any], adoption: Adoption) -> None:
-    plan = api.applied_plan(change.instance)
+def _require_credentials(plan: Plan, adoption: Adoption) -> None:
     if not (plan.bindings_retrievable or adoption.credentials_from):
         raise invalid("credentialsFrom", f"is required, because the bindings of {plan.offering} are not retrievable")
 
 
-def _instance(api: Api, key: Key, adoption: Adoption, spec: InstanceSpec, caller: Caller) -> Change[Any]:
+def _instance(api: Api, key: Key, adoption: Adoption, spec: InstanceSpec, caller: Caller) -> tuple[Change[Any], Plan]:
     """It exists already, so neither a removed plan, nor a policy, nor a schema stands in its way."""
     market = Marketplace(api, key.namespace)
-    offering = market.offering(spec.offering, spec.broker, even_removed=True)
-    broker, guards = market.broker(offering.broker), []
+    unlisted = _unlisted_offering(market, key, adoption, spec)
+    offering = unlisted or market.offering(spec.offering, spec.broker, even_removed=True)
+    broker = market.broker(offering.broker)
+    guards = [replace(put, expect=Expect.ABSENT) for put in put_offering(unlisted)] if unlisted else []
     assert broker is not None
     if adoption.plan_id is None:
         every_plan = tuple(plan.id for plan in api.catalogs.plans(offering.broker, offering.id))
@@ -129,7 +161,18 @@ def _instance(api: Api, key: Key, adoption: Adoption, spec: InstanceSpec, caller
         plan = _unlisted_plan(api, offering, adoption.plan_id, spec.plan)
         guards.append(replace(put_plan(plan), expect=Expect.ABSENT))
     change = admission.new_instance(api, key, spec, caller, broker, plan)
-    return replace(change, guards=[*change.guards, *guards])
+    return replace(change, guards=[*change.guards, *guards]), plan
+
+
+def _unlisted_offering(market: Marketplace, key: Key, adoption: Adoption, spec: InstanceSpec) -> Offering | None:
+    """An offering that left the catalog before this platform first read it. Nothing says that it is retrievable."""
+    if not (adoption.service_id and adoption.plan_id and spec.broker):
+        return None
+    seen = (market.broker(Key(Kind.BROKER, scope, spec.broker)) for scope in (key.namespace, GLOBAL))
+    broker = next(filter(None, seen), None)
+    if broker is None or broker.synced_at is None or market.catalogs.offering(broker.key, adoption.service_id):
+        return None
+    return Offering(broker=broker.key, id=adoption.service_id, name=spec.offering, bindable=True, removed=True)
 
 
 def _unlisted_plan(api: Api, offering: Offering, plan_id: str, name: str | None) -> Plan:

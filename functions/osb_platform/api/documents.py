@@ -1,7 +1,8 @@
 """Reading and writing brokers, instances and bindings. One set of routes serves all three."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from osb_platform.api import admission, pages
 from osb_platform.api.context import Api, ApiRequest, ApiResponse
@@ -23,7 +24,7 @@ from osb_platform.lifecycle import intents
 from osb_platform.model.names import Key, Kind, ProblemCode
 from osb_platform.model.record import Broker, Record
 from osb_platform.model.resource import Binding, Instance, Resource
-from osb_platform.model.specs import BrokerSpec, JsonObject
+from osb_platform.model.specs import BindingSpec, BrokerSpec, JsonObject
 from osb_platform.model.views import Document
 from osb_platform.store import history
 from osb_platform.store.formats import UnreadableItemError
@@ -36,6 +37,7 @@ INPUTS: dict[Kind, type[DocumentInput]] = {
     Kind.INSTANCE: InstanceInput,
     Kind.BINDING: BindingInput,
 }
+_LATER_FIELDS = frozenset({"type", "stable_secret_name", "flatten"})
 
 
 def get(api: Api, request: ApiRequest[Query]) -> ApiResponse:
@@ -68,6 +70,8 @@ def _write(api: Api, request: ApiRequest[WriteQuery], record: Record | None, doc
     admission.check_limits(spec)
     if isinstance(record, Broker) and isinstance(spec, BrokerSpec) and record.from_format_1:
         spec = spec.model_copy(update={"update_parameters": spec.update_parameters or "all"})
+    if isinstance(record, Binding) and isinstance(spec, BindingSpec):
+        spec = _edited_binding(record.spec, spec)
     if record is None:
         change, what = admission.create(api, request.key, spec, request.caller), "Created."
     elif fields := _changed_fields(_spec_of(record), spec.model_dump()):
@@ -78,6 +82,16 @@ def _write(api: Api, request: ApiRequest[WriteQuery], record: Record | None, doc
     change = replace(change, after=replace(change.after, labels=metadata.labels or {}))
     written = _rehearse(api, change) if request.query.dry_run else _store(api, change, what)
     return ApiResponse(200 if record else 201, Presenter(api).document(written))
+
+
+def _edited_binding(old: BindingSpec, new: BindingSpec) -> BindingSpec:
+    """A client that writes back exactly the fields of the first release has dropped the others unawares."""
+    if new.model_fields_set == BindingSpec.model_fields.keys() - _LATER_FIELDS:
+        return new.model_copy(update={name: getattr(old, name) for name in _LATER_FIELDS})
+    if new.stable_secret_name != old.stable_secret_name:
+        why = f"is immutable, and is {str(old.stable_secret_name).lower()}; keep it so, or create another binding"
+        raise invalid("spec.stableSecretName", why, ProblemCode.IMMUTABLE_FIELD)
+    return new
 
 
 def _changed_fields(old: JsonObject, new: JsonObject) -> list[str]:
@@ -155,7 +169,13 @@ def list_(api: Api, request: ApiRequest[ListQuery]) -> ApiResponse:
             return place, UnreadableItemError(error.key, f"cannot be read, so {key} is left out")
 
     records = api.records.listed(request.kind, None if across else request.namespace, after=after, batch=batch)
-    return ApiResponse(200, pages.page(request, map(row, records)))
+
+    def rows() -> Iterator[tuple[str, Document | UnreadableItemError | None]]:
+        while chunk := list(islice(records, batch)):
+            presenter.read_ahead(chunk)
+            yield from map(row, chunk)
+
+    return ApiResponse(200, pages.page(request, rows()))
 
 
 def _matches(record: Record, query: ListQuery, presenter: Presenter) -> bool:

@@ -1,5 +1,7 @@
 """From records to what the API shows."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache, partial
 from typing import Any
@@ -10,11 +12,14 @@ from osb_platform.lifecycle.operations import drift
 from osb_platform.model import views
 from osb_platform.model.catalog import Offering, Plan
 from osb_platform.model.external import Cause, Details, Origin
+from osb_platform.model.names import Key
 from osb_platform.model.operation import Create, Mutation, Operation, Retire
 from osb_platform.model.record import Broker, Record
 from osb_platform.model.resource import Binding, Instance, Resource
 from osb_platform.model.steps import Poll
 from osb_platform.store import gate
+from osb_platform.store.formats import UnreadableItemError
+from osb_platform.support import secret_paths
 
 
 def _time(seconds: float) -> datetime:
@@ -30,13 +35,31 @@ class Presenter:
 
     def __init__(self, api: Api) -> None:
         self._now = api.runtime.now()
+        self._records = api.records
+        self._instances: dict[Key, Record | None] = {}
+        self._offering = cache(api.catalogs.offering)
         self._plan = cache(api.catalogs.plan_in_use)
         self._instance_at = cache(partial(api.records.find, Instance))
         self._waiting = cache(partial(gate.waiting, api.table))
 
+    def read_ahead(self, records: Iterable[object]) -> None:
+        """The instances of a page of bindings come in one call."""
+        if keys := {each.instance_key for each in records if isinstance(each, Binding)} - self._instances.keys():
+            self._instances |= dict.fromkeys(keys) | {found.key: found for found in self._records.find_many(keys)}
+
+    def _instance_of(self, binding: Binding) -> Instance | None:
+        """None if it cannot be read, which must not keep an application from its credentials."""
+        self.read_ahead([binding])
+        instance = self._instances[binding.instance_key]
+        return instance if isinstance(instance, Instance) else None
+
     def plan_of(self, record: Resource) -> Plan | None:
         """As applied, or else as wanted. A binding is on whatever plan its instance is on now."""
-        instance = self._instance_at(record.instance_key) if isinstance(record, Binding) else record
+        instance = (
+            (self._instance_of(record) or self._instance_at(record.instance_key))
+            if isinstance(record, Binding)
+            else record
+        )
         return (
             self._plan(record.broker, record.offering_id, instance.applied_plan_id)
             if isinstance(instance, Instance)
@@ -93,11 +116,21 @@ class Presenter:
         )
 
     def _binding(self, record: Binding) -> views.BindingStatus:
-        details = _details(record)
+        details, arn, instance, plan = _details(record), record.secret_arn, self._instance_of(record), None
+        offered = self._offering(record.broker, record.offering_id)
+        with suppress(UnreadableItemError):
+            plan = self.plan_of(record) if instance else None
         return views.BindingStatus(
             **self._resource(record),
-            secret_arn=record.secret_arn,
-            original_secret_arn=record.original_arn if record.spec.secret_transforms else None,
+            secret_arn=arn,
+            secret_name=arn and record.secret_name(secret_paths.prefix_in(arn, record.key.namespace)),
+            original_secret_arn=record.original_arn if record.spec.reshapes else None,
+            offering=offered.name if offered else (instance.spec.offering if instance else None),
+            plan=plan.name if plan else None,
+            tags=list(offered.tags) if offered else [],
+            instance_external_id=external_id(instance) if instance else None,
+            credentials_transformed=bool(record.current and record.current.transformed_by),
+            kubernetes_secret=record.kubernetes_secret,
             endpoints=list(details.endpoints),
             expires_at=_time_or_none(details.expires_at),
             renew_before=_time_or_none(details.renew_before),
@@ -117,6 +150,8 @@ class Presenter:
             "external_id": external_id(record),
             "broker": record.broker.name,
             "context": origin.context if origin else None,
+            "adopted_id": record.adopted_id,
+            "app_guid": origin.app_guid if origin else None,
             "drift": " ".join(filter(None, found)) or None,
             "warnings": list(
                 status.warnings(record, lambda plan_id: self._plan(record.broker, record.offering_id, plan_id).name)

@@ -163,6 +163,7 @@ ROUTES: tuple[ApiRoute, ...] = (
         adoptions.adopt,
         (views.InstanceView, views.BindingView),
         (200, 201),
+        query=inputs.WriteQuery,
         body=Adoption,
     ),
     *_policy("/v1/policies", "the default policy"),

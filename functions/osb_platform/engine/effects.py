@@ -1,5 +1,6 @@
 """The one interpreter of effects. Credentials and secret parameters exist in memory here, and go no further."""
 
+from collections.abc import Set
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -19,12 +20,12 @@ from osb_platform.model.operation import Addressed, Adopt, Create, CreateBinding
 from osb_platform.model.reasons import Reason
 from osb_platform.model.record import Broker, Note
 from osb_platform.model.resource import Binding, Resource
-from osb_platform.model.specs import JsonObject
+from osb_platform.model.specs import JsonObject, SecretTransform
 from osb_platform.model.steps import Fetch, Poll
 from osb_platform.protocol import exchanges
 from osb_platform.protocol.exchanges import Answer, Exchange, NotSent, NotStored, Stored, Verdict
 from osb_platform.store import transforms
-from osb_platform.store.credentials import TooLargeError
+from osb_platform.store.credentials import TooLargeError, Transform
 from osb_platform.store.inputs import InputError, VersionGoneError
 from osb_platform.store.table import UnavailableError
 from osb_platform.support import jsontext
@@ -57,7 +58,7 @@ class Interpreter:
         return self._op.address
 
     def run(self) -> Outcome:
-        """Whatever can raise here does so before a request leaves, so an error is never taken for a lost answer."""
+        """Whatever can raise here does so before a change is sent, so an error is never taken for a lost answer."""
         try:
             return self._run()
         except VersionGoneError as error:
@@ -79,6 +80,9 @@ class Interpreter:
                 return self._exchange(self._bodiless("GET", "/last_operation"))
             case Effect.INSPECT, _ if not self._record.retrievable(self._around.plan):
                 return outcomes.Done()
+            case Effect.INSPECT, Adopt() if (adoption := self._record.adoption) and adoption.credentials_from:
+                given = self._latest(InputSecret(adoption.credentials_from))[1]
+                return self._exchange(self._bodiless("GET"), given.keys())
             case Effect.FETCH | Effect.INSPECT, _:
                 return self._exchange(self._bodiless("GET"))
             case _:
@@ -86,6 +90,8 @@ class Interpreter:
                 return self._on_secret(self._record)
 
     def _prepare(self, op: Create | Update) -> Outcome:
+        if isinstance(self._record, Binding):
+            self._services.credentials.require_name(self._record)
         wanted, applied = dict(map(self._latest, op.request.inputs)), {}
         for each in self._rules.current.inputs if isinstance(op, Update) else ():
             if each.version:
@@ -135,7 +141,8 @@ class Interpreter:
         caller = deletion.caller if deletion and self._effect is Effect.INTERRUPT else self._op.caller
         return OsbRequest(method=method, path=path_of(address) + suffix, query=query, caller=caller)
 
-    def _exchange(self, request: OsbRequest) -> Exchange:
+    def _exchange(self, request: OsbRequest, adopted: Set[str] | None = None) -> Exchange:
+        """`adopted` are the keys of the credentials that an adoption brings."""
         reply, record = self._services.ask(self._broker, request), self._record
         self.asked = True
         if not isinstance(reply, OsbResponse):
@@ -150,7 +157,18 @@ class Interpreter:
         )
         if isinstance(record, Binding) and self._rules.stores_credentials(self._effect):
             return self._storing(record, reading)
+        if adopted is not None and isinstance(record, Binding) and exchanges.is_found(reading.answer):
+            return replace(
+                reading.answer, incomplete=not adopted <= self._keys_after_transforms(record, reading.credentials)
+            )
         return reading.answer
+
+    def _keys_after_transforms(self, binding: Binding, fetched: JsonObject) -> Set[str]:
+        steps = binding.spec.secret_transforms if binding.adoption and binding.adoption.transformed_by else []
+        try:
+            return self._transform(steps, flatten=False)(fetched).keys()
+        except transforms.TransformError:
+            return set()
 
     def _storing(self, binding: Binding, reading: Reading) -> Exchange:
         op, answer = self._op, reading.answer
@@ -202,7 +220,7 @@ class Interpreter:
         return found
 
     def _on_secret(self, binding: Binding) -> Outcome:
-        store, steps = self._services.credentials, binding.spec.secret_transforms
+        store, steps = self._services.credentials, secret.steps_to_apply(binding)
         match self._effect:
             case Effect.RECALL:
                 return store.recall(binding, self._address.id) or outcomes.NoSecret()
@@ -211,8 +229,9 @@ class Interpreter:
             case Effect.SET_READERS:
                 return store.set_readers(binding, secret.admissible(binding))
             case Effect.AUDIT:  # what `addFrom` gave is not kept, so such a secret cannot be worked out again
-                transform = partial(transforms.transform, steps=steps, inputs={})
-                return store.audit(binding, self._address.id, None if any(s.add_from for s in steps) else transform)
+                known = not any(step.add_from for step in steps)
+                transform = self._transform(steps, flatten=binding.spec.flatten) if known else None
+                return store.audit(binding, self._address.id, transform)
             case Effect.COPY if binding.adoption and binding.adoption.credentials_from:
                 stored = self._store(binding, self._latest(InputSecret(binding.adoption.credentials_from))[1])
                 return NotSent(secret.NOT_STORED[stored]) if isinstance(stored, NotStored) else stored
@@ -222,12 +241,13 @@ class Interpreter:
                 store.destroy(binding)
         return outcomes.Done()
 
-    def _publish(self, binding: Binding) -> Outcome:
-        steps = binding.spec.secret_transforms
+    def _transform(self, steps: list[SecretTransform], *, flatten: bool) -> Transform:
         names = [step.add_from.secret for step in steps if step.add_from]
-        transform = partial(
-            transforms.transform, steps=steps, inputs={name: self._latest(InputSecret(name))[1] for name in names}
-        )
+        inputs = {name: self._latest(InputSecret(name))[1] for name in names}
+        return partial(transforms.transform, steps=steps, inputs=inputs, flatten=flatten)
+
+    def _publish(self, binding: Binding) -> Outcome:
+        transform = self._transform(secret.steps_to_apply(binding), flatten=binding.spec.flatten)
         try:
             return self._services.credentials.publish(binding, self._address.id, transform)
         except transforms.TransformError as error:

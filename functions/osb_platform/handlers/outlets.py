@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import boto3
 
 from osb_platform.engine.messages import Turn
+from osb_platform.model.names import EVENT_SOURCE
 from osb_platform.store.aws import CONFIG, translated
 from osb_platform.store.table import UnavailableError
 
@@ -16,8 +17,6 @@ if TYPE_CHECKING:
     from mypy_boto3_events import EventBridgeClient
     from mypy_boto3_lambda import LambdaClient
     from mypy_boto3_stepfunctions import SFNClient
-
-SOURCE = "osb.platform"
 
 
 class AwsOutlets:
@@ -55,7 +54,7 @@ class AwsOutlets:
     def publish(self, events: Sequence[tuple[str, str]]) -> None:
         answer = self._events.put_events(
             Entries=[
-                {"EventBusName": self._bus, "Source": SOURCE, "DetailType": detail_type, "Detail": detail}
+                {"EventBusName": self._bus, "Source": EVENT_SOURCE, "DetailType": detail_type, "Detail": detail}
                 for detail_type, detail in events
             ]
         )

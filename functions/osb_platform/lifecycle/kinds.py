@@ -160,7 +160,11 @@ class BindingKind(ResourceKind[Binding]):
         rotation = record.spec.rotation
         for reader in record.refused_readers:
             yield f"The reader {reader} is not admitted: Secrets Manager refuses it, as it does a deleted role."
-        if record.spec.secret_transforms and secret.is_published(record) and not record.original_arn:
+        if record.current and record.current.unfetchable:
+            yield "The broker's GET does not give all of these credentials, which were adopted as they were given."
+        if secret.transforms_await_rotation(record):
+            yield "Its credentials were adopted transformed: the new transforms, and new readers, wait for a rotation."
+        if record.spec.reshapes and secret.is_published(record) and not record.original_arn:
             yield "Someone has deleted the untransformed credentials. A rotation stores new ones."
         if retiring.is_full(record):
             yield f"Rotation has stopped, as {RETIRING_IDS} ids await unbinding; retire them, or shorten the overlap."

@@ -43,7 +43,7 @@ def provision(instance: Instance, around: Surroundings) -> FrozenRequest:
 
 def bind(binding: Binding, around: Surroundings) -> FrozenRequest:
     home = _home(binding, around)
-    app = profiles.guid(home.space_guid, binding.key.name)
+    app = home.app_guid or profiles.guid(home.space_guid, binding.key.name)
     body: JsonObject = {"app_guid": app, "bind_resource": {"app_guid": app}}
     if replaced := predecessor(binding, around):
         return _create(binding, home, body | {"predecessor_binding_id": replaced}, {}, [])
@@ -64,6 +64,8 @@ def _home(record: Resource, around: Surroundings) -> Origin:
     """What was adopted stays where it was made, and so do the bindings of an adopted instance."""
     if record.current and record.current.origin.adopted:
         return record.current.origin
+    if isinstance(record, Instance) and record.inherited:
+        return record.inherited
     parent = around.instance.current if around.instance else None
     if parent and parent.origin.adopted:
         context = {key: value for key, value in parent.origin.context.items() if key != "instance_name"}
@@ -78,6 +80,7 @@ def adopted(key: Key, adoption: PendingAdoption, around: Surroundings) -> Frozen
         organization_guid=adoption.organization_guid or ours.organization_guid,
         space_guid=adoption.space_guid or ours.space_guid,
         adopted=adoption.context is not None or adoption.space_guid is not None,
+        app_guid=adoption.app_guid,
     )
     said = FrozenRequest(body={}, parameters_digest=adoption.parameters_digest, origin=theirs)
     return replace(said, parameters=adoption.parameters, maintenance_version=adoption.maintenance_version)

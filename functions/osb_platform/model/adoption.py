@@ -27,10 +27,24 @@ class Adoption(Input):
     spec: JsonObject = Field(description="An instance's or a binding's spec")
     external_id: Text
     plan_id: Text | None = unset(description="Instances: the plan's id, which wins over spec.plan")
+    service_id: Text | None = unset(
+        description="Instances, with planId and spec.broker: the offering's id, in case the catalog no longer lists it"
+    )
     context: JsonObject | None = unset(description="The context it was created with")
     organization_guid: Text | None = unset()
     space_guid: Text | None = unset()
+    app_guid: Text | None = unset(description="What its binds named as their application")
     maintenance_version: Text | None = unset()
+    dashboard_url: str | None = unset(min_length=1, max_length=2048)
     credentials_from: SecretName | None = unset(description="Bindings: an input secret that holds the credentials")
+    credentials_transformed: bool = Field(
+        default=False, description="`credentialsFrom` has been through the transforms, which so wait for a rotation"
+    )
+    credentials_in_use: bool = Field(
+        default=False, description="`credentialsFrom` is known to work, so a broker that denies it gets only a warning"
+    )
+    kubernetes_secret: str | None = unset(
+        pattern=r"^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$", description="Bindings: the Secret from which pods read it"
+    )
     expires_at: AwareDatetime | None = unset(strict=False)
     previous: list[AdoptedPredecessor] = Field(default=[], max_length=limits.RETIRING_IDS)

@@ -30,6 +30,8 @@ class Origin:
     space_guid: str
     adopted: bool = False
     """It was made elsewhere, and later requests go on saying so."""
+    app_guid: str | None = None
+    """What binds name as their application, where that is not the platform's own choice."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,6 +108,10 @@ class ExternalResource:
     """Bindings: it is due for renewal no later than the one it replaced, so rotating early gains nothing."""
     published: str | None = None
     """Bindings: the digest of the transforms with which its credentials are the secret's current version."""
+    transformed_by: str | None = None
+    """Bindings: the digest of the transforms that its credentials had been through before they were adopted."""
+    unfetchable: bool = False
+    """Bindings: the broker's GET does not give all of the credentials that were adopted."""
 
 
 class Cause(StrEnum):

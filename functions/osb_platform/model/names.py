@@ -7,6 +7,8 @@ __all__ = ["DNS_LABEL", "GLOBAL", "EventType", "Health", "Key", "Kind", "Phase",
 
 DNS_LABEL = r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$"
 
+EVENT_SOURCE = "osb.platform"
+
 GLOBAL = ""
 """The namespace of a broker that belongs to none."""
 

@@ -5,11 +5,12 @@ from enum import IntFlag, StrEnum
 from typing import Self
 
 from osb_platform.model.catalog import Plan
-from osb_platform.model.external import Cause, ExternalResource, Retiring
+from osb_platform.model.external import Cause, ExternalResource, Origin, Retiring
 from osb_platform.model.names import Key, Kind
 from osb_platform.model.operation import BindingOperation, InstanceOperation, Mutation, Operation
 from osb_platform.model.record import Note, Record
 from osb_platform.model.specs import BindingSpec, InstanceSpec, JsonObject, ResourceSpec
+from osb_platform.support import secret_paths
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,8 +38,13 @@ class PendingAdoption:
     context: JsonObject | None = None
     organization_guid: str | None = None
     space_guid: str | None = None
+    app_guid: str | None = None
     maintenance_version: str | None = None
+    dashboard_url: str | None = None
     credentials_from: str | None = None
+    transformed_by: str | None = None
+    in_use: bool = False
+    unfetchable: bool = False
     expires_at: float | None = None
     previous: tuple[Retiring, ...] = ()
 
@@ -70,6 +76,8 @@ class Resource(Record):
     offering_id: str
     intents: Intents = field(default_factory=Intents)
     adoption: PendingAdoption | None = None
+    adopted_id: str | None = None
+    """The id of an adoption that has succeeded, whatever has become of it since."""
 
     current: ExternalResource | None = None
     retiring: tuple[Retiring, ...] = ()
@@ -162,6 +170,8 @@ class Instance(Resource):
     plan_id: str
     """The plan that the spec named, resolved when it was set."""
     defaults: JsonObject = field(default_factory=dict)
+    inherited: Origin | None = None
+    """What its creates say of where it lives, in a namespace that has moved here from Kubernetes."""
     roster: dict[str, int] = field(default_factory=dict)
     """The `Link` of each binding, by name; waiters in order of arrival."""
     lock_width: int = 1
@@ -225,6 +235,11 @@ class Binding(Resource):
     rotations: int = 0
     succeeding: bool = False
     """The current id replaced another, and its credentials are yet to be published."""
+    kubernetes_secret: str | None = None
+
+    def secret_name(self, prefix: str) -> str:
+        uid = None if self.spec.stable_secret_name else self.uid
+        return secret_paths.binding_secret(prefix, self.key.namespace, self.key.name, uid)
 
     @property
     def instance_key(self) -> Key:

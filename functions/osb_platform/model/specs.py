@@ -169,6 +169,16 @@ class BindingSpec(ResourceSpec):
     secret_transforms: list[SecretTransform] = Field(default=[], max_length=64)
     rotation: Rotation = Field(default_factory=Rotation)
     readers: list[Principal] = Field(default=[], max_length=20)
+    type: str | None = unset(
+        pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,252}$", description="servicebinding.io's; unset, the offering's name"
+    )
+    stable_secret_name: bool = Field(default=False, description="The secret's name leaves out the uid. Immutable")
+    flatten: bool = Field(default=False, description="After the transforms, join nested keys with `_`, as text")
+
+    @property
+    def reshapes(self) -> bool:
+        """Whether the secret holds anything other than the credentials as the broker gave them."""
+        return bool(self.secret_transforms) or self.flatten
 
 
 class Policy(Input):

@@ -96,6 +96,8 @@ class ResourceStatus(Status):
     operation: OperationView | None
     retiring: list[str] = Field(description="External ids that are no longer wanted and not yet known to be gone")
     warnings: list[str] = []
+    adopted_id: str | None = Field(default=None, description="The external id under which it was adopted, if it was")
+    app_guid: str | None = Field(default=None, description="What binds send, where that came with an adoption")
 
 
 class InstanceStatus(ResourceStatus):
@@ -118,11 +120,20 @@ class Predecessor(View):
 
 class BindingStatus(ResourceStatus):
     secret_arn: str | None
-    original_secret_arn: str | None = Field(description="The credentials before secretTransforms, where there are any")
+    original_secret_arn: str | None = Field(description="The credentials before secretTransforms and flatten")
     endpoints: list[JsonObject]
     expires_at: datetime | None
     renew_before: datetime | None
     previous: list[Predecessor]
+    secret_name: str | None = Field(default=None, description="Null for as long as `secretArn` is")
+    offering: str | None = None
+    plan: str | None = Field(default=None, description="The one that its instance is on")
+    tags: list[str] = Field(default=[], description="The offering's")
+    instance_external_id: str | None = None
+    credentials_transformed: bool = Field(
+        default=False, description="They were adopted transformed, so no original exists until the next rotation"
+    )
+    kubernetes_secret: str | None = Field(default=None, description="Imported from Service Catalog: its Secret there")
 
 
 class Document(View):

@@ -61,6 +61,8 @@ class Answer:
     """As a GET reports them. They may hold secrets, and are never stored."""
     details: Details = field(default_factory=Details)
     credentials: Stored | NotStored = NotStored.NONE_GIVEN
+    incomplete: bool = False
+    """It lacks some of the credentials that an adoption brings."""
 
 
 @dataclass(frozen=True, slots=True)

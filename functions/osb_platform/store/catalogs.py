@@ -60,6 +60,10 @@ def put_plan(plan: Plan) -> Put:
     return _put(_plan_key(plan.broker, plan.offering_id, plan.id), plan)
 
 
+def put_offering(offering: Offering) -> list[Put]:
+    return [_put(key, offering) for key in (_offering_key(offering.broker, offering.id), _name_key(offering))]
+
+
 def place_of_offering(offering: Offering) -> str:
     return _name_key(offering).sk
 
@@ -98,6 +102,10 @@ class Catalogs:
         after = after if after.startswith(prefix) else ""
         return self._readable(Plan, items(self._table, partition(broker), prefix=prefix, after=after, batch=batch))
 
+    def offering(self, broker: Key, offering_id: str) -> Offering | None:
+        item = self._table.get(_offering_key(broker, offering_id))
+        return next(self._readable(Offering, [item] if item else []), None)
+
     def offerings_of(self, broker: Key) -> Iterator[Offering]:
         return self._readable(Offering, items(self._table, partition(broker), prefix="Offering#"))
 
@@ -132,9 +140,7 @@ class Catalogs:
         changes = iter(offerings)
         while chunk := list(islice(changes, 25)):
             writes: list[Put | Delete] = [Delete(_name_key(old)) for old, new in chunk if old and old.name != new.name]
-            writes += [
-                _put(key, new) for _, new in chunk for key in (_offering_key(new.broker, new.id), _name_key(new))
-            ]
+            writes += [put for _, new in chunk for put in put_offering(new)]
             self._table.commit(writes)
 
     def erase(self, broker: Key) -> None:

@@ -1,7 +1,7 @@
 """A binding's credentials in Secrets Manager.
 
 The broker's credentials are stored under a version id that derives from the external id, so that whoever comes after a
-dead worker can tell whether they were stored. With `secretTransforms` that version is in a second secret, the
+dead worker can tell whether they were stored. With transforms that version is in a second secret, the
 originals, which the namespace cannot read; the binding's own secret then holds what is published from it.
 """
 
@@ -17,6 +17,7 @@ from osb_platform.model import limits
 from osb_platform.model.resource import Binding
 from osb_platform.model.specs import JsonObject
 from osb_platform.protocol.exchanges import NotStored, Stored
+from osb_platform.store.binding_secret import BindingSecret, StableSecret
 from osb_platform.store.table import UnavailableError
 from osb_platform.store.vault import PolicyResult, Secret, Vault, VersionTakenError
 from osb_platform.support import jsontext, secret_paths
@@ -62,11 +63,16 @@ class Credentials:
         self._runtime = runtime
         self._known: Cache[tuple[str, str], JsonObject] = Cache(_CACHED)
 
-    def _own(self, binding: Binding) -> str:
-        return secret_paths.binding_secret(self._prefix, binding.key.namespace, binding.key.name, binding.uid)
+    def _own(self, binding: Binding) -> BindingSecret:
+        kind = StableSecret if binding.spec.stable_secret_name else BindingSecret
+        return kind(self._vault, binding.secret_name(self._prefix), binding)
 
-    def _originals(self, binding: Binding) -> str:
-        return secret_paths.original_secret(self._prefix, binding.key.namespace, binding.key.name, binding.uid)
+    def _originals(self, binding: Binding) -> BindingSecret:
+        name = secret_paths.original_secret(self._prefix, binding.key.namespace, binding.key.name, binding.uid)
+        return BindingSecret(self._vault, name, binding)
+
+    def require_name(self, binding: Binding) -> None:
+        self._own(binding).require_name()
 
     def store(self, binding: Binding, external_id: str, credentials: JsonObject, until: float) -> Stored | NotStored:
         """Tries again for as long as the worker lives, since these may be the only copy that the broker ever gives."""
@@ -74,11 +80,11 @@ class Credentials:
             text = _text(credentials)
         except TooLargeError:
             return NotStored.TOO_LARGE
-        transformed, version = bool(binding.spec.secret_transforms), _version(external_id)
-        name, attempt = self._originals(binding) if transformed else self._own(binding), 1
+        transformed, version = binding.spec.reshapes, _version(external_id)
+        secret, attempt = self._originals(binding) if transformed else self._own(binding), 1
         while True:
             try:
-                arn = self._vault.put(name, version, text)
+                arn = secret.put(version, text)
                 break
             except UnavailableError as error:
                 if isinstance(error, VersionTakenError) or self._runtime.now() > until:
@@ -116,9 +122,9 @@ class Credentials:
 
     def _find(self, binding: Binding, external_id: str) -> tuple[Secret | None, bool]:
         """The stored version, and whether it is among the originals."""
-        if original := self._vault.get(self._originals(binding), _version(external_id), restore=True):
+        if original := self._originals(binding).get(_version(external_id)):
             return original, True
-        return self._vault.get(self._own(binding), _version(external_id), restore=True), False
+        return self._own(binding).get(_version(external_id)), False
 
     def publish(self, binding: Binding, external_id: str, transform: Transform) -> Published | NoSecret:
         """Make the secret the transform of the stored credentials."""
@@ -127,8 +133,8 @@ class Credentials:
             return NoSecret()
         credentials = jsontext.loads(stored.value)
         text, original_arn = _text(transform(credentials)), stored.arn if is_original else None
-        if binding.spec.secret_transforms and not is_original:  # before anything overwrites them
-            original_arn = self._vault.put(self._originals(binding), stored.version, _text(credentials))
+        if binding.spec.reshapes and not is_original:  # before anything overwrites them
+            original_arn = self._originals(binding).put(stored.version, _text(credentials))
         own = self._write_if_changed(binding, self._own(binding), text)
         return Published(
             secret_arn=own.arn,
@@ -139,8 +145,12 @@ class Credentials:
 
     def audit(self, binding: Binding, external_id: str, transform: Transform | None) -> Intact | Overwritten | NoSecret:
         """Reading both secrets calls off their deletion. Without `transform`, only the version tells the content."""
-        own = self._vault.get(self._own(binding), restore=True)
-        lost = bool(binding.original_arn) and self._vault.get(self._originals(binding), restore=True) is None
+        own = self._own(binding).get()
+        lost = bool(binding.original_arn) and self._originals(binding).get() is None
+        if own:
+            self._own(binding).mend_tags()
+        if binding.original_arn and not lost:
+            self._originals(binding).mend_tags()
         if not is_published(binding):
             return Intact(binding.secret_version, binding.refused_readers)
         if own is None:
@@ -156,42 +166,51 @@ class Credentials:
 
     def set_readers(self, binding: Binding, readers: tuple[str, ...]) -> ReadersSet | NoSecret:
         """One principal that does not exist has the whole policy refused, so the good ones are found by trial."""
-        name = self._own(binding)
-        result = self._vault.set_readers(name, readers)
+        own = self._own(binding)
+        result = own.set_readers(readers)
         if result is PolicyResult.NO_SECRET and binding.readers:
             return NoSecret()
         if result is not PolicyResult.REFUSED:
             return ReadersSet(readers, ())
         admitted = [reader for reader in readers if reader not in binding.refused_readers]
-        if len(admitted) == len(readers) or self._vault.set_readers(name, admitted) is not PolicyResult.DONE:
+        if len(admitted) == len(readers) or own.set_readers(admitted) is not PolicyResult.DONE:
             admitted = []
         for reader in readers:
             if reader not in admitted:
-                result = self._vault.set_readers(name, [*admitted, reader])
+                result = own.set_readers([*admitted, reader])
                 if result is PolicyResult.NO_SECRET:  # a new secret comes and goes, which says nothing of the reader
                     return NoSecret()
                 admitted += [reader] if result is PolicyResult.DONE else []
-        if not admitted and self._vault.set_readers(name, ()) is PolicyResult.NO_SECRET:
+        if not admitted and own.set_readers(()) is PolicyResult.NO_SECRET:
             return NoSecret()
         return ReadersSet(readers, tuple(reader for reader in readers if reader not in admitted))
 
-    def _write(self, name: str, text: str) -> Secret:
+    def _write(self, secret: BindingSecret, text: str) -> Secret:
         version = self._runtime.random_id()
-        return Secret(arn=self._vault.put(name, version, text), version=version, value=text)
+        return Secret(arn=secret.put(version, text), version=version, value=text)
 
-    def _write_if_changed(self, binding: Binding, name: str, text: str) -> Secret:
+    def _write_if_changed(self, binding: Binding, secret: BindingSecret, text: str) -> Secret:
         """A read that may lag cannot tell that nothing would change."""
-        current = None if reads_may_lag(binding, self._runtime.now()) else self._vault.get(name, restore=True)
-        return current if current and current.value == text else self._write(name, text)
+        current = None if reads_may_lag(binding, self._runtime.now()) else secret.get()
+        return current if current and current.value == text else self._write(secret, text)
 
     def clear(self, binding: Binding) -> None:
         """The secret stays, so that its ARN does."""
-        for name, arn in ((self._own(binding), binding.secret_arn), (self._originals(binding), binding.original_arn)):
-            if arn or self._vault.get(name, restore=True):
-                self._write_if_changed(binding, name, "{}")
-        if self._vault.set_readers(self._own(binding), ()) is PolicyResult.NO_SECRET and binding.readers:
+        own = self._own(binding) if self._may_have_own(binding) else None
+        for secret, arn in ((own, binding.secret_arn), (self._originals(binding), binding.original_arn)):
+            if secret and (arn or secret.get()):
+                self._write_if_changed(binding, secret, "{}")
+        if own and own.set_readers(()) is PolicyResult.NO_SECRET and binding.readers:
             raise UnavailableError("Secrets Manager does not show the secret yet")
 
     def destroy(self, binding: Binding) -> None:
-        self._vault.delete(self._own(binding))
-        self._vault.delete(self._originals(binding))
+        if self._may_have_own(binding):
+            self._own(binding).delete()
+        self._originals(binding).delete()
+
+    def _may_have_own(self, binding: Binding) -> bool:
+        """Soon after a write, a read may still show the earlier binding's secret in place of this one's."""
+        if reads_may_lag(binding, self._runtime.now()):
+            self.require_name(binding)
+            return True
+        return not self._own(binding).is_anothers()

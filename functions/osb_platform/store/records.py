@@ -6,7 +6,8 @@ from its old and new state: the instance's roster, who owns an external id, the 
 
 import math
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
@@ -51,6 +52,10 @@ def instances_in(namespace: str) -> ItemKey:
 
 def owner_key(record: Resource, external_id: str) -> ItemKey:
     return ItemKey(f"Owner#{digest(external_id)}", f"{record.broker.namespace}#{record.broker.name}#{record.key.kind}")
+
+
+def _tombstone_key(record: Resource, external_id: str) -> ItemKey:
+    return ItemKey(f"Deleted#{digest(external_id)}", owner_key(record, external_id).sk)
 
 
 def unchanged(record: Record) -> Check:
@@ -127,6 +132,12 @@ class Records:
         record = self._record(self._table.get(item_key(key)))
         return record if isinstance(record, kind) else None
 
+    def find_many(self, keys: Iterable[Key]) -> Iterator[Record]:
+        """Those of them that exist and can be read."""
+        for item in self._table.get_many([item_key(key) for key in keys]):
+            with suppress(UnreadableItemError):
+                yield from filter(None, [self._record(item)])
+
     def _record(self, first: Item | None) -> Record | None:
         if (item := parts.joined(self._table, first)) is None:
             return None
@@ -168,6 +179,10 @@ class Records:
     def owner(self, record: Resource, external_id: str) -> Key | None:
         item = self._table.get(owner_key(record, external_id))
         return formats.decode(Key, item) if item else None
+
+    def has_deleted(self, record: Resource, external_id: str) -> bool:
+        """Whether the id was adopted once, and then deleted at the record's broker."""
+        return self._table.get(_tombstone_key(record, external_id)) is not None
 
     def save(self, change: Change[R], moment: Moment) -> tuple[R, Instance | None]:
         """Returns the record, and a binding's instance, as they now stand. Raises `ConflictError` if either moved."""
@@ -214,6 +229,9 @@ def _claims(change: Change[R]) -> Iterator[Write]:
             yield Put(Item(owner_key(record, external_id), formats.encode(record.key)), Expect.ABSENT)
         for external_id in sorted(had - has):
             yield Delete(owner_key(record, external_id))
+        # The file that it was imported from still lists it.
+        if record.adopted_id in had and record.adopted_id not in record.external_ids:
+            yield Put(Item(_tombstone_key(record, record.adopted_id), formats.encode(record.key)))
 
 
 def _counts(change: Change[R]) -> Iterator[Write]:

@@ -29,7 +29,11 @@ def check_path(path: str) -> None:
 
 
 def transform(
-    credentials: JsonObject, steps: Sequence[SecretTransform], inputs: Mapping[str, JsonObject]
+    credentials: JsonObject,
+    steps: Sequence[SecretTransform],
+    inputs: Mapping[str, JsonObject],
+    *,
+    flatten: bool = False,
 ) -> JsonObject:
     """Each step sees the result of the one before. Renaming or removing a key that is not there does nothing."""
     result = dict(credentials)
@@ -42,7 +46,16 @@ def transform(
             result |= inputs[step.add_from.secret]
         elif step.remove:
             result.pop(step.remove.key, None)
-    return result
+    return _flattened(result) if flatten else result
+
+
+def _flattened(credentials: JsonObject) -> JsonObject:
+    flat: JsonObject = {}
+    for path, value in jsontext.leaves(credentials):
+        key, text = "_".join(path), value if isinstance(value, str) else jsontext.dumps(value)
+        if flat.setdefault(key, text) != text:
+            raise TransformError(f"flatten gives two values the key {key}; rename or remove one")
+    return flat
 
 
 def _value(add: Add, credentials: JsonObject) -> object:

@@ -1,7 +1,7 @@
 """The few things the platform asks of Secrets Manager. Every method raises `UnavailableError` when it fails."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -15,8 +15,10 @@ from osb_platform.store.table import UnavailableError
 
 if TYPE_CHECKING:
     from mypy_boto3_secretsmanager import SecretsManagerClient
+    from mypy_boto3_secretsmanager.type_defs import TagTypeDef
 
 T = TypeVar("T")
+Tags = Mapping[str, str]
 
 _DESCRIPTION = "Credentials of an osb-platform binding"
 
@@ -45,16 +47,28 @@ class Vault(Protocol):
     def get(self, name: str, version: str | None = None, *, restore: bool = False) -> Secret | None:
         """A secret that is scheduled for deletion counts as absent; with `restore`, that is called off."""
 
-    def put(self, name: str, version: str, value: str) -> str:
-        """Add a version and make it current, creating or restoring the secret if need be. Returns the ARN.
+    def put(self, name: str, version: str, value: str, tags: Tags) -> str:
+        """Add a version and make it current, restoring the secret or creating it with the tags. Returns the ARN.
 
         Repeating a put does nothing, and a version id cannot be given another value.
         """
+
+    def create(self, name: str, version: str, value: str, tags: Tags) -> str:
+        """As `put`, but it leaves alone whatever secret has the name, and fails."""
+
+    def tags(self, name: str) -> Tags | None:
+        """None if there is no such secret. One that is being deleted still has them."""
+
+    def tag(self, name: str, tags: Tags) -> None: ...
 
     def delete(self, name: str) -> None: ...
 
     def set_readers(self, name: str, readers: Sequence[str]) -> PolicyResult:
         """Let exactly these principals read the secret through its resource policy."""
+
+
+def _listed(tags: Tags) -> "list[TagTypeDef]":
+    return [{"Key": key, "Value": value} for key, value in tags.items()]
 
 
 class SecretsManagerVault:
@@ -89,7 +103,7 @@ class SecretsManagerVault:
         )
 
     @translated("Secrets Manager")
-    def put(self, name: str, version: str, value: str) -> str:
+    def put(self, name: str, version: str, value: str, tags: Tags) -> str:
         """A new secret is created with its value: a second call might not find it yet."""
         content: dict[str, Any] = {"ClientRequestToken": version, "SecretString": value}
         try:
@@ -97,8 +111,30 @@ class SecretsManagerVault:
         except self._errors.ResourceExistsException:
             raise VersionTakenError("Secrets Manager has another value under that version") from None
         except self._errors.ResourceNotFoundException:
-            content |= {"KmsKeyId": self._kms_key_arn} if self._kms_key_arn else {}
-        return self._client.create_secret(Name=name, Description=_DESCRIPTION, **content)["ARN"]
+            return self.create(name, version, value, tags)
+
+    @translated("Secrets Manager")
+    def create(self, name: str, version: str, value: str, tags: Tags) -> str:
+        key: dict[str, Any] = {"KmsKeyId": self._kms_key_arn} if self._kms_key_arn else {}
+        return self._client.create_secret(
+            Name=name,
+            Description=_DESCRIPTION,
+            ClientRequestToken=version,
+            SecretString=value,
+            Tags=_listed(tags),
+            **key,
+        )["ARN"]
+
+    @translated("Secrets Manager")
+    def tags(self, name: str) -> Tags | None:
+        try:
+            return {tag["Key"]: tag["Value"] for tag in self._client.describe_secret(SecretId=name).get("Tags", ())}
+        except self._errors.ResourceNotFoundException:
+            return None
+
+    @translated("Secrets Manager")
+    def tag(self, name: str, tags: Tags) -> None:
+        self._client.tag_resource(SecretId=name, Tags=_listed(tags))
 
     @translated("Secrets Manager")
     def delete(self, name: str) -> None:

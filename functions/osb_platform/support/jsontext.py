@@ -89,6 +89,15 @@ def walk(value: Any) -> Iterator[tuple[int, Any]]:
             stack.extend((level + 1, child) for child in (node.values() if isinstance(node, dict) else node))
 
 
+def leaves(value: dict[str, Any], above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Each value with the keys that lead to it. Arrays and empty objects are values."""
+    for key, item in value.items():
+        if isinstance(item, dict) and item:
+            yield from leaves(item, (*above, key))
+        else:
+            yield (*above, key), item
+
+
 def depth(value: Any) -> int:
     return max((level + 1 for level, node in walk(value) if isinstance(node, dict | list)), default=0)
 

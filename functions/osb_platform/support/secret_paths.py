@@ -25,8 +25,14 @@ def input_secret(prefix: str, namespace: str | None, name: str) -> str:
     return f"{prefix}/{inputs_folder(namespace)}/{name}"
 
 
-def binding_secret(prefix: str, namespace: str, name: str, uid: str) -> str:
-    return f"{prefix}/{bindings_folder(namespace)}/{name}/{uid}"
+def binding_secret(prefix: str, namespace: str, name: str, uid: str | None = None) -> str:
+    """Without `uid`, the stable name. No binding's name has a `/`, so the two forms never meet."""
+    return f"{prefix}/{bindings_folder(namespace)}/{name}" + (f"/{uid}" if uid else "")
+
+
+def prefix_in(arn: str, namespace: str) -> str:
+    """The prefix, from the ARN of one of the namespace's bindings' secrets."""
+    return arn.rpartition(":")[2].rpartition(f"/{bindings_folder(namespace)}/")[0]
 
 
 def original_secret(prefix: str, namespace: str, name: str, uid: str) -> str:

@@ -18,7 +18,7 @@ STACK_LABEL = "cloudformation/stack"
 REQUEST_LABEL = "cloudformation/request"
 """Which request created it. A repeat of that request knows its own work by this, and no other may claim it."""
 
-_FIXED_IN_A_BINDING = ("instance", "parameters", "parametersFrom")
+_FIXED_IN_A_BINDING = ("instance", "parameters", "parametersFrom", "stableSecretName")
 _SET_ELSEWHERE = ("deletionProtection", "disabled")
 """The constructs have no such settings, so a deployment keeps what `osb` has set."""
 _LAST_CALLS_MILLISECONDS = 240_000

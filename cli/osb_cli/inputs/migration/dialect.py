@@ -8,13 +8,18 @@ from typing import Any
 from osb_cli.inputs.migration.kubernetes import Restrictions
 
 _PREDICATE = re.compile(r"\s*([\w.]+)\s*(?:(==|!=|=)\s*([^,()]*?)|\s(in|notin)\s*\(([^()]*)\))\s*(?:,|$)")
-_STEP = re.compile(r"\.((?:[\w-]|\\\.)+)|\['([^']*)'\]|\[(-?[0-9]+)\]")
+_STEP = re.compile(r"\.((?:[\w-]|\\\.)+)|\['([^']*)'\]|\[(-?[0-9]+|\*)\]")
 _GO_UNITS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
 def dns_label(name: str) -> str:
     """Kubernetes also allows dots, and 253 characters."""
     return shortened(re.sub(r"[^a-z0-9-]", "-", name.lower()).strip("-"), 63)
+
+
+def external_id(name: str) -> str:
+    """A class or a plan is named by its id, in which `z` and what Kubernetes does not allow are spelt `zHEXz`."""
+    return re.sub(r"z([0-9a-f]{2})z", lambda found: chr(int(found[1], 16)), name)
 
 
 def shortened(name: str, most: int) -> str:
@@ -56,29 +61,30 @@ def catalog_restrictions(restrictions: Restrictions) -> tuple[dict[str, Any], li
     return translated, lost
 
 
-def jmespath_of(template: str) -> tuple[str, list[list[str | int]]] | None:
-    """A kubectl JSONPath template as JMESPath, and the paths it reads. None where it is more than text and paths."""
+def jmespath_of(template: str) -> str | None:
+    """A kubectl JSONPath template as JMESPath. None where it is more than text, paths and `[*]`."""
     terms, paths = [], []
-    pieces = re.split(r"\{([^{}]*)\}", template)
-    for index, piece in enumerate(pieces):
+    for index, piece in enumerate(re.split(r"\{([^{}]*)\}", template)):
         if index % 2 == 0:
             terms += ["`" + json.dumps(piece).replace("`", "\\`") + "`"] if piece else []
             continue
         expression = piece.strip().removeprefix("$")
         if not expression or _STEP.sub("", expression):
             return None
-        steps = _STEP.findall(expression)
-        paths.append([int(number) if number else quoted or name.replace("\\.", ".") for name, quoted, number in steps])
-        terms.append(f"to_string({jmespath(paths[-1])})")
-    if len(terms) == len(paths) == 1:
-        return jmespath(paths[0]), paths
-    return f"join('', [{', '.join(terms)}])", paths
+        steps = [_step(*found) for found in _STEP.findall(expression)]
+        path = "".join(steps).removeprefix(".")
+        if "[]" in steps:  # several results are printed with spaces between them
+            terms.append(f"join(' ', map(&to_string(@), {path}))")
+        else:
+            terms.append(f"to_string({path})")
+            paths.append(path)
+    if len(terms) == 1:
+        return paths[0] if paths else terms[0]
+    return f"join('', [{', '.join(terms)}])"
 
 
-def jmespath(path: list[str | int]) -> str:
-    def step(one: str | int) -> str:
-        if isinstance(one, int):
-            return f"[{one}]"
-        return "." + (one if re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", one) else json.dumps(one))
-
-    return "".join(map(step, path)).removeprefix(".")
+def _step(name: str, quoted: str, index: str) -> str:
+    if index:
+        return "[]" if index == "*" else f"[{int(index)}]"
+    key = quoted or name.replace("\\.", ".")
+    return "." + (key if re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", key) else json.dumps(key))

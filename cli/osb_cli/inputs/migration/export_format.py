@@ -77,16 +77,21 @@ def transfer_of(item: Item) -> Transfer:
         transfer.notes.append("its credentials had expired, so it is not usable until it is rotated")
     elif not item.settled or status.phase is Phase.FAILED:
         transfer.notes.append(f"it was {status.phase} ({status.reason}); its spec may say more than the broker applied")
-    transfer.adoption = {"externalId": status.external_id, "context": status.context} | _own_fields(item, transfer)
+    transfer.adoption = {"externalId": status.external_id, "context": status.context, "appGuid": status.app_guid}
+    transfer.adoption |= _own_fields(item, transfer)
     return transfer
 
 
 def _own_fields(item: InstanceView | BindingView, transfer: Transfer) -> dict[str, Any]:
     status = item.status.model_dump(mode="json")
     if isinstance(item, InstanceView):
-        return {name: status[name] for name in ("planId", "organizationGuid", "spaceGuid", "maintenanceVersion")}
+        names = ("serviceId", "planId", "organizationGuid", "spaceGuid", "maintenanceVersion", "dashboardUrl")
+        return {name: status[name] for name in names}
     transfer.credentials_arn = credentials_arn(item)
-    return {name: status[name] for name in ("expiresAt", "previous")}
+    fields = {name: status[name] for name in ("expiresAt", "previous", "kubernetesSecret")}
+    # What came from a cluster is the Secret that pods read, which the broker may not be able to give again.
+    as_given = item.status.kubernetes_secret is not None and item.status.adopted_id == item.status.external_id
+    return fields | {"credentialsTransformed": item.status.credentials_transformed, "credentialsInUse": as_given}
 
 
 def is_at_broker(item: InstanceView | BindingView) -> bool:

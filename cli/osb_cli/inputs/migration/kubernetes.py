@@ -114,6 +114,11 @@ class ServiceStatus(KubernetesModel):
     orphan_mitigation_in_progress: bool = False
     external_properties: PropertiesState | None = None
     provision_status: str | None = None
+    dashboard_url: str | None = Field(default=None, alias="dashboardURL")
+
+    @property
+    def is_ready(self) -> bool:
+        return any(one.type == "Ready" and one.status in ("True", True) for one in self.conditions)
 
 
 class ServiceSpec(KubernetesModel):
@@ -127,6 +132,10 @@ class ServiceInstanceSpec(ServiceSpec):
     service_class_external_id: str | None = Field(default=None, alias="serviceClassExternalID")
     service_class_ref: ObjectReference | None = None
     cluster_service_class_ref: ObjectReference | None = None
+    service_class_name: str | None = None
+    cluster_service_class_name: str | None = None
+    service_plan_ref: ObjectReference | None = None
+    service_plan_name: str | None = None
     service_plan_external_name: str | None = None
     service_plan_external_id: str | None = Field(default=None, alias="servicePlanExternalID")
 

@@ -9,15 +9,51 @@ from osb_cli.inputs import files
 from osb_cli.inputs.fragments import read_items
 from osb_cli.inputs.migration import export_format, kubernetes, service_catalog
 from osb_cli.inputs.migration.transfer import Inventory
+from osb_cli.inputs.migration.translation import Translator
 from osb_cli.inputs.scalars import MACHINE_WRITTEN, Schema
 from osb_cli.inputs.validation import parsed
 from osb_cli.text import count
 from osb_platform.model.names import Kind
 
-__all__ = ["read_inventory"]
+__all__ = ["read_inventory", "read_wishes"]
 
 
 def read_inventory(sources: Sequence[str], cluster_id: str | None = None) -> Inventory:
+    objects, exported, ignored = _read(sources)
+    inventory = service_catalog.inventory_of(objects, cluster_id)
+    for other in exported:
+        inventory.transfers += other.transfers
+        inventory.policies += other.policies
+        inventory.notes += other.notes
+    if not (inventory.transfers or exported):
+        raise Failure(f"there are no brokers, instances or bindings in {', '.join(map(files.label, sources))}")
+    inventory.notes += ignored
+    _mark_clashes(inventory)
+    return inventory
+
+
+def read_wishes(sources: Sequence[str], cluster_id: str | None = None) -> Inventory:
+    """What Service Catalog's manifests ask for, whether or not it exists."""
+    objects, _, ignored = _read(sources)
+    translator = Translator(objects, cluster_id)
+    inventory = Inventory(notes=ignored)
+    for one in objects:
+        if transfer := translator.transfer(one):
+            inventory.transfers.append(transfer)
+            if isinstance(one, kubernetes.ServiceInstance | kubernetes.ServiceBinding) and one.spec.external_id:
+                transfer.notes.append(f"the broker may have it as {one.spec.external_id}: import it before you apply")
+            if isinstance(one, kubernetes.ServiceBinding) and one.spec.secret_name not in (None, transfer.key.name):
+                transfer.notes.append(f"unless it is imported, its Secret is not named {one.spec.secret_name} any more")
+            if one.kind == "ServiceBroker" and not transfer.key.namespace:
+                transfer.obstacle = "a ServiceBroker needs metadata.namespace, or it would become a global broker"
+    if not inventory.transfers:
+        raise Failure(f"there are no Service Catalog manifests in {', '.join(map(files.label, sources))}")
+    _mark_clashes(inventory)
+    return inventory
+
+
+def _read(sources: Sequence[str]) -> tuple[list[kubernetes.KubernetesObject], list[Inventory], list[str]]:
+    """Kubernetes' objects, exports, and notes on what is neither."""
     objects: dict[object, kubernetes.KubernetesObject] = {}
     exported = []
     ignored: Counter[str] = Counter()
@@ -36,16 +72,8 @@ def read_inventory(sources: Sequence[str], cluster_id: str | None = None) -> Inv
         assert isinstance(one, kubernetes.KubernetesObject)
         if objects.setdefault((kind, one.metadata.namespace, one.metadata.name), one) != one:
             raise fragment.fault((), f"{kind} {one.metadata.name} is given twice, and differently")
-    inventory = service_catalog.inventory_of(list(objects.values()), cluster_id)
-    for other in exported:
-        inventory.transfers += other.transfers
-        inventory.policies += other.policies
-        inventory.notes += other.notes
-    if not (inventory.transfers or exported):
-        raise Failure(f"there are no brokers, instances or bindings in {', '.join(map(files.label, sources))}")
-    inventory.notes += [f"ignored {count(number, 'object')} of the kind {kind}" for kind, number in ignored.items()]
-    _mark_clashes(inventory)
-    return inventory
+    notes = [f"ignored {count(number, 'object')} of the kind {kind}" for kind, number in ignored.items()]
+    return list(objects.values()), exported, notes
 
 
 def _mark_clashes(inventory: Inventory) -> None:
@@ -56,3 +84,4 @@ def _mark_clashes(inventory: Inventory) -> None:
     for transfer in inventory.transfers:
         if uses[transfer.key] > 1:
             transfer.obstacle = "another would get the same name; rename one in the file"
+            transfer.adoptable_by_hand = False

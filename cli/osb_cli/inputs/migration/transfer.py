@@ -26,10 +26,14 @@ class Transfer:
     credentials: dict[str, Any] | None = field(default=None, repr=False)
     credentials_arn: str | None = None
     """The old deployment's copy: the last resort, where the broker will not repeat the credentials."""
+    cluster_secret: dict[str, str] | None = field(default=None, repr=False)
+    """What pods read, which the binding's secret must equal."""
     notes: list[str] = field(default_factory=list)
     """What changes or is left behind."""
     obstacle: str | None = None
     """Why it cannot be carried over at all."""
+    adoptable_by_hand: bool = False
+    """For all its obstacle, the broker is known to have had it."""
 
 
 @dataclass

@@ -30,7 +30,7 @@ def _new(kind: type[A], record: Resource, around: Surroundings, step: Step, inpu
     assert adoption is not None
     address = replace(requests.address(adoption.external_id, around), plan_id=adoption.plan_id or around.plan.id)
     request = replace(requests.adopted(record.key, adoption, around), inputs=inputs)
-    details = Details(expires_at=adoption.expires_at)
+    details = Details(dashboard_url=adoption.dashboard_url, expires_at=adoption.expires_at)
     return new(kind, record, around, step, address=address, request=request, details=details)
 
 
@@ -52,13 +52,14 @@ class _AdoptRules(Rules[R, A]):
         return self.again(outcome)
 
     def adopted(self) -> R:
-        assert self.record.adoption is not None
-        address = self.op.address
-        previous = tuple(replace(e, address=replace(address, id=e.address.id)) for e in self.record.adoption.previous)
-        record = replace(self.move(On.SUCCEEDED), adoption=None, retiring=previous)
+        adoption, address = self.record.adoption, self.op.address
+        assert adoption is not None
+        previous = tuple(replace(e, address=replace(address, id=e.address.id)) for e in adoption.previous)
+        record = replace(self.move(On.SUCCEEDED), adoption=None, adopted_id=address.id, retiring=previous)
         self.record = create.with_current(record, self.op, self.around.now)
         warnings = () if record.retrievable(self.around.plan) else (_NOT_CONFIRMED,)
-        self.set_current(replace(self.current, warnings=warnings))
+        current = replace(self.current, transformed_by=adoption.transformed_by, unfetchable=adoption.unfetchable)
+        self.set_current(replace(current, warnings=warnings))
         return self.record
 
 
@@ -114,13 +115,22 @@ class AdoptBindingRules(_AdoptRules[Binding, AdoptBinding], secret.FetchRules[Ad
             return secret.stored(self.adopted(), outcome, self.around.now)
         if isinstance(outcome, outcomes.Done):  # the offering has stopped being retrievable
             return self.move(On.EXISTS)
+        if effect is Effect.INSPECT and isinstance(outcome, Answer) and self._is_denied_though_in_use(outcome):
+            return self.found(replace(outcome, incomplete=True))
         return self.resume() if isinstance(outcome, outcomes.NoSecret) else self.looked(outcome)
+
+    def _is_denied_though_in_use(self, answer: Answer) -> bool:
+        """Service Catalog never asked for most bindings, so brokers that claim to be retrievable were not put to it."""
+        assert self.record.adoption is not None
+        return self.record.adoption.in_use and exchanges.says(answer, 400, 404, 405, 501)
 
     def again(self, exchange: Exchange) -> Binding:
         return self.fetch_again(exchange)
 
     def found(self, answer: Answer) -> Binding:
         if not isinstance(self.op.step, Fetch):
+            assert self.record.adoption is not None
+            self.record = replace(self.record, adoption=replace(self.record.adoption, unfetchable=answer.incomplete))
             self.op = replace(self.op, failures=0, note=None)
             return self.move(On.EXISTS)
         if isinstance(answer.credentials, Stored):

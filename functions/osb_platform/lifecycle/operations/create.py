@@ -272,6 +272,11 @@ class BindRules(CreateRules[Binding, CreateBinding], secret.FetchRules[CreateBin
         message = f"The instance's plan {requests.named(self.around.plan)} is not bindable."
         return None if self.around.plan.bindable else Note(Reason.PLAN_NOT_BINDABLE, message)
 
+    def foregone(self, effect: Effect) -> outcomes.Prepared | outcomes.Invalid | None:
+        """No credentials are asked for while an earlier binding's secret may have the name that they need."""
+        claims_name = effect is Effect.PREPARE and self.record.spec.stable_secret_name and not self.record.secret_arn
+        return None if claims_name else super().foregone(effect)
+
     def is_obsolete(self) -> bool:
         was = self.op.address.plan_id, self.op.request.body.get("predecessor_binding_id")
         return self.op.idle and was != (self.around.plan.id, requests.predecessor(self.record, self.around))

@@ -12,7 +12,7 @@ from osb_platform.model.operation import Authorize, Effect, Erase, Restore
 from osb_platform.model.reasons import Reason
 from osb_platform.model.record import Note
 from osb_platform.model.resource import Binding, SecretState
-from osb_platform.model.specs import BindingSpec
+from osb_platform.model.specs import BindingSpec, SecretTransform
 from osb_platform.model.steps import Fetch, Recall
 from osb_platform.protocol import exchanges
 from osb_platform.protocol.exchanges import Answer, Exchange, NoAnswer, NotSent, NotStored, Stored
@@ -40,7 +40,22 @@ _RESUMING = {"send": On.RESEND, "fetch": On.NOT_STORED, "inspect": On.UNCONFIRME
 
 
 def transforms_digest(spec: BindingSpec) -> str:
-    return digest([step.model_dump() for step in spec.secret_transforms]) if spec.secret_transforms else _UNTRANSFORMED
+    steps: list[object] = [step.model_dump() for step in spec.secret_transforms]
+    return digest([*steps, "flatten"] if spec.flatten else steps) if spec.reshapes else _UNTRANSFORMED
+
+
+def steps_digest(spec: BindingSpec) -> str:
+    return transforms_digest(spec.model_copy(update={"flatten": False}))
+
+
+def steps_to_apply(binding: Binding) -> list[SecretTransform]:
+    """A second pass over credentials that came transformed would double a suffix, or read a key that is gone."""
+    return [] if binding.current and binding.current.transformed_by else binding.spec.secret_transforms
+
+
+def transforms_await_rotation(binding: Binding) -> bool:
+    done = binding.current and binding.current.transformed_by
+    return done is not None and done != steps_digest(binding.spec)
 
 
 def is_published(binding: Binding) -> bool:
@@ -53,7 +68,7 @@ def reads_may_lag(binding: Binding, now: float) -> bool:
 
 def admissible(binding: Binding) -> tuple[str, ...]:
     """Readers go before anything that can fail, and come only after the transforms that were meant for them."""
-    published = is_published(binding)
+    published = is_published(binding) and not transforms_await_rotation(binding)
     return tuple(reader for reader in dict.fromkeys(binding.spec.readers) if published or reader in binding.readers)
 
 
@@ -166,6 +181,8 @@ class RestoreRules(FetchRules[Restore]):
                 return self.fail(note)
             case NoSecret() if effect is Effect.PUBLISH:
                 return lost(self.move(On.SECRET_LOST))
+            case NoSecret() if self.current.unfetchable or self.current.transformed_by:
+                return self._unavailable("The broker's copy is not the one that was adopted.")
             case NoSecret() if self.around.plan.bindings_retrievable:
                 return self.resume()
             case Answer() | NotSent() | NoAnswer():

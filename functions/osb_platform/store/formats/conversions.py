@@ -4,6 +4,7 @@ from typing import Any
 
 from osb_platform.model import specs
 from osb_platform.model.catalog import Offering, Plan
+from osb_platform.model.external import Origin
 from osb_platform.model.names import Key
 from osb_platform.model.record import Broker
 from osb_platform.model.resource import Binding, Instance
@@ -18,6 +19,7 @@ SHAPES: dict[type, Any] = {
     Plan: v2.Plan,
     specs.Policy: v2.Policy,
     Key: v2.Key,
+    Origin: v2.Origin,
 }
 
 _SPECS: dict[type, type[specs.Input]] = {

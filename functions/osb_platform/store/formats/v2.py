@@ -75,6 +75,9 @@ class BindingSpec(ResourceSpec):
     secretTransforms: list[dict[str, Json]]
     rotation: Rotation
     readers: list[str]
+    type: NotRequired[str]
+    stableSecretName: NotRequired[bool]
+    flatten: NotRequired[bool]
 
 
 class Policy(Shape):
@@ -233,6 +236,7 @@ class Origin(Shape):
     organization_guid: str
     space_guid: str
     adopted: bool
+    app_guid: NotRequired[str | None]
 
 
 class InputSecret(Shape):
@@ -272,6 +276,8 @@ class ExternalResource(Shape):
     stored: bool
     stale: bool
     published: str | None
+    transformed_by: NotRequired[str | None]
+    unfetchable: NotRequired[bool]
 
 
 class Retiring(Shape):
@@ -373,6 +379,11 @@ class PendingAdoption(Shape):
     credentials_from: str | None
     expires_at: float | None
     previous: list[Retiring]
+    app_guid: NotRequired[str | None]
+    dashboard_url: NotRequired[str | None]
+    transformed_by: NotRequired[str | None]
+    in_use: NotRequired[bool]
+    unfetchable: NotRequired[bool]
 
 
 class Parking(Shape):
@@ -385,6 +396,7 @@ class Resource(Record):
     offering_id: str
     intents: Intents
     adoption: PendingAdoption | None
+    adopted_id: NotRequired[str | None]
     current: ExternalResource | None
     retiring: list[Retiring]
     operation: Operation | None
@@ -408,6 +420,7 @@ class Instance(Resource):
     defaults: Json
     roster: dict[str, int]
     lock_width: int
+    inherited: NotRequired[Origin | None]
 
 
 class Renewal(Shape):
@@ -434,3 +447,4 @@ class Binding(Resource):
     renewal: Renewal | None
     rotations: int
     succeeding: bool
+    kubernetes_secret: NotRequired[str | None]

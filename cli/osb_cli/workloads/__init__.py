@@ -1,0 +1,1 @@
+"""Bindings in the forms that applications read. Nothing here knows a terminal."""

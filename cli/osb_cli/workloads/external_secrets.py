@@ -1,0 +1,86 @@
+"""Manifests for the External Secrets Operator, which copies a binding's secret into a Kubernetes Secret."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from osb_cli.client import Failure
+from osb_cli.documents import key_of
+from osb_cli.text import duration
+from osb_cli.workloads.bound import Warn
+from osb_platform.model.names import Key
+from osb_platform.model.views import BindingView
+
+__all__ = ["StoreReference", "external_secrets"]
+
+_LONGEST_REFRESH = 3600
+_REFRESH_IF_EXPIRING = 60
+"""Such credentials are replaced in the last fifth of their life, whose length the status does not give."""
+_REFRESH_WITHOUT_OVERLAP = 10
+_REFRESHES_IN_AN_OVERLAP = 4
+"""One may fail, and pods need time to restart after the next."""
+_SHORTEST_USEFUL_OVERLAP = 600
+
+
+@dataclass(frozen=True)
+class StoreReference:
+    name: str = "osb"
+    kind: Literal["SecretStore", "ClusterSecretStore"] = "SecretStore"
+
+
+def external_secrets(
+    bindings: Sequence[BindingView], store: StoreReference, warn: Warn, *, by_arn: bool = False
+) -> list[dict[str, Any]]:
+    """One for each binding, which must have its secret. A store in another account finds that only `by_arn`."""
+    owners: dict[tuple[str, str], Key] = {}
+    for binding in bindings:
+        key, target = key_of(binding), _target(binding)["name"]
+        if (first := owners.setdefault((key.namespace, target), key)) != key:
+            raise Failure(f"{first} and {key} would both write the Secret {target}; leave one out")
+    return [_manifest(binding, store, warn, by_arn) for binding in bindings]
+
+
+def _manifest(binding: BindingView, store: StoreReference, warn: Warn, by_arn: bool) -> dict[str, Any]:
+    status = binding.status
+    if not status.secret_arn:
+        raise Failure(f"{key_of(binding)} has no secret: it is {status.phase} ({status.reason})")
+    return {
+        "apiVersion": "external-secrets.io/v1",
+        "kind": "ExternalSecret",
+        "metadata": {"name": binding.metadata.name, "namespace": binding.metadata.namespace},
+        "spec": {
+            "refreshInterval": duration(_refresh_seconds(binding, warn)),
+            "secretStoreRef": {"name": store.name, "kind": store.kind},
+            "target": _target(binding),
+            "dataFrom": [{"extract": {"key": (not by_arn and status.secret_name) or status.secret_arn}}],
+        },
+    }
+
+
+def _target(binding: BindingView) -> dict[str, Any]:
+    inherited = binding.status.kubernetes_secret
+    # Owner fails on a Secret that Service Catalog still controls, and would take it along when the manifest goes.
+    target: dict[str, Any] = {
+        "name": inherited or binding.metadata.name,
+        "creationPolicy": "Orphan" if inherited else "Owner",
+        "deletionPolicy": "Retain",
+    }
+    if binding.spec.type:
+        target["template"] = {"mergePolicy": "Merge", "data": {"type": binding.spec.type}}
+    return target
+
+
+def _refresh_seconds(binding: BindingView, warn: Warn) -> int:
+    """Never 0, which the operator takes for "only once"."""
+    longest = _REFRESH_IF_EXPIRING if binding.status.expires_at else _LONGEST_REFRESH
+    rotation = binding.spec.rotation
+    if rotation.retire == "manual":
+        return longest
+    if rotation.overlap_seconds < _SHORTEST_USEFUL_OVERLAP:
+        warn(
+            f"{key_of(binding)} revokes old credentials {duration(rotation.overlap_seconds)} after a rotation, "
+            "when pods may still use them; raise its --overlap"
+        )
+    if rotation.overlap_seconds == 0:
+        return _REFRESH_WITHOUT_OVERLAP
+    return max(1, min(longest, rotation.overlap_seconds // _REFRESHES_IN_AN_OVERLAP))

@@ -1,0 +1,131 @@
+"""servicebinding.io's projection: a directory for each binding, with a file for each key and one for its `type`."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from osb_cli.client import Failure
+from osb_cli.display.formats import as_text
+from osb_cli.text import UNPRINTABLE
+from osb_cli.workloads.bound import BoundService, Warn, encoded
+
+__all__ = ["binding_files", "project", "update_projection"]
+
+_LONGEST_NAME = 255
+# Kubernetes keeps its own bookkeeping in such a directory, inside each mounted Secret, so readers pass over it.
+_OURS = "..osb"
+_WRITTEN = "written.json"
+
+
+def binding_files(service: BoundService, warn: Warn) -> dict[str, bytes]:
+    """Contents by file name. A broker chose the keys, so one that is not a plain name gets no file."""
+    files = {"type": encoded(service.binding.spec.type or service.offering)}
+    for key, value in service.credentials.items():
+        content = encoded(as_text(value))
+        if not _is_file_name(key):
+            warn(f"{service.name}: the key {key[:80]!r} is not a file's name, and gets no file; rename it to have one")
+        elif files.setdefault(key, content) != content:
+            warn(f"{service.name}: the file type holds the binding's type, not the key type; rename it to have both")
+    return files
+
+
+def project(root: Path, services: Sequence[BoundService], warn: Warn) -> None:
+    """Into a directory that does not exist yet."""
+    with _writing():
+        root.mkdir(0o700)
+        for service in services:
+            (root / service.name).mkdir(0o700)
+            _fill(root / service.name, service, warn)
+
+
+def update_projection(root: Path, services: Sequence[BoundService], warn: Warn) -> None:
+    """Into a directory that others may use too. Only files that an earlier call wrote are replaced or removed."""
+    with _writing():
+        for service in services:
+            _refuse_to_overwrite(root / service.name, service)
+        root.mkdir(0o700, parents=True, exist_ok=True)
+        for service in services:
+            _update(root / service.name, service, warn)
+
+
+def write_private(file: Path, content: bytes) -> None:
+    """A new file, never an existing one or the target of a link."""
+    with open(file, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:
+        stream.write(content)
+
+
+def _is_file_name(key: str) -> bool:
+    odd = key in ("", ".") or key.startswith("..") or re.search(r"[/\\\n\t]", key) or UNPRINTABLE.search(key)
+    return not odd and len(encoded(key)) <= _LONGEST_NAME
+
+
+def _on_disk(name: str) -> str:
+    return os.fsdecode(encoded(name))
+
+
+def _fill(folder: Path, service: BoundService, warn: Warn) -> None:
+    for name, content in binding_files(service, warn).items():
+        try:
+            write_private(folder / _on_disk(name), content)
+        except FileExistsError:
+            warn(f"{service.name}: this file system takes the key {name!r} for another, so it gets no file; rename it")
+
+
+def _written(folder: Path) -> set[str]:
+    """The files there that are ours."""
+    record = folder / _OURS / _WRITTEN
+    if not record.exists():
+        return set()
+    try:
+        return {file.name for file in folder.iterdir()} & set(json.loads(record.read_bytes()))
+    except (ValueError, TypeError):
+        raise Failure(f"{record} is damaged; remove {folder}, and try again") from None
+
+
+def _refuse_to_overwrite(folder: Path, service: BoundService) -> None:
+    if folder.is_symlink() or (folder / _OURS).is_symlink():
+        raise Failure(f"{folder} has a link that leads elsewhere; remove it, or choose another directory")
+    ours = _written(folder)
+    for name in map(_on_disk, binding_files(service, lambda _: None)):
+        # A file system that ignores case finds one of ours under a key that differs from it in nothing else.
+        file = folder / name
+        if os.path.lexists(file) and name not in ours and not any(_same(file, folder / one) for one in ours):
+            raise Failure(f"{file} was not written by osb; move it away, or choose another directory")
+
+
+def _same(one: Path, other: Path) -> bool:
+    return os.path.samestat(one.lstat(), other.lstat())
+
+
+def _update(folder: Path, service: BoundService, warn: Warn) -> None:
+    """Each file is replaced whole. The record names a file before it appears and until it is gone."""
+    folder.mkdir(0o700, exist_ok=True)
+    (folder / _OURS).mkdir(0o700, exist_ok=True)
+    with TemporaryDirectory(dir=folder / _OURS) as scratch:
+        drafts = Path(scratch, "drafts")
+        drafts.mkdir()
+        _fill(drafts, service, warn)
+        old, new = _written(folder), {file.name for file in drafts.iterdir()}
+
+        def record(names: set[str]) -> None:
+            write_private(Path(scratch, _WRITTEN), json.dumps(sorted(names)).encode())
+            Path(scratch, _WRITTEN).replace(folder / _OURS / _WRITTEN)
+
+        record(old | new)
+        for name in old - new:
+            (folder / name).unlink()
+        for name in new:
+            (drafts / name).replace(folder / name)
+        record(new)
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Failure(f"cannot write {error.filename or 'the credentials'}: {error.strerror}") from None

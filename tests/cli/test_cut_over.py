@@ -1,0 +1,192 @@
+"""Leaving Service Catalog: pods keep what they read, and an import can be run at any time after."""
+
+import json
+import subprocess
+
+import pytest
+from ruamel.yaml import YAML
+
+from osb_cli.client import MissingSecret
+from osb_cli.display.formats import to_yaml
+from tests.cli import kubectl
+from tests.support.broker import PASSWORD, USERNAME, Reply
+
+DSN = [
+    {"addKey": {"key": "DSN", "jsonPathExpression": "{.username}:{.password}@{.primary.host}"}},
+    {"addKey": {"key": "username", "jsonPathExpression": "{.username}?ssl"}},
+    {"removeKey": {"key": "password"}},
+    {"removeKey": {"key": "primary"}},
+]
+HELD = {"DSN": "ada:secret@db.example", "username": "ada?ssl"}
+
+
+def instance(cli, name="db", offering="db", plan="small", **more):
+    cli.broker.preload(f"default-{name}", f"{offering}-{plan}-id")
+    return kubectl.instance(name, "default", offering, f"{offering}-id", plan, f"{offering}-{plan}-id", **more)
+
+
+def bound(cli, offering="db", plan="small"):
+    cli.broker.preload("default-app", f"{offering}-{plan}-id", "default-db")
+    return [
+        instance(cli, "db", offering, plan),
+        kubectl.binding("app", "default", "db", secretName="app.credentials", secretTransforms=DSN),
+        kubectl.secret("app.credentials", "default", **HELD),
+        kubectl.namespace("default"),
+        kubectl.cluster_info("cluster-1"),
+    ]
+
+
+def run_import(cli, objects, options="", exit_code=0):
+    result = cli.run(f"import -f - -o json {options}", json.dumps(kubectl.listing(*objects)), exit_code)
+    return {item["name"]: item for item in json.loads(result.stdout)["items"]}
+
+
+@pytest.mark.parametrize(("offering", "plan"), [("db", "small"), ("queue", "basic")])
+def test_the_secret_is_the_clusters_until_a_rotation_and_transformed_after_it(cli, offering, plan):
+    objects = bound(cli, offering, plan)
+    run_import(cli, objects)
+    assert cli.json("credentials app") == HELD
+    assert "no original" in cli.fails("credentials app --original")
+    (manifest,) = cli.json("kubernetes app")["items"]
+    assert manifest["spec"]["target"] == {
+        "name": "app.credentials",
+        "creationPolicy": "Orphan",
+        "deletionPolicy": "Retain",
+    }
+    assert cli.broker.mutations == []
+
+    cli("rotate app --overlap 0")
+    new, (bind,) = cli.json("credentials app --original"), cli.broker.seen("bind")
+    expected = {"DSN": f"{new['username']}:{new['password']}@db.example", "username": f"{new['username']}?ssl"}
+    assert cli.json("credentials app") == expected
+    assert (bind.body["app_guid"], bind.body["context"]["clusterid"]) == ("uid-default", "cluster-1")
+    again = run_import(cli, objects)["app"]
+    assert again["result"] == "present"
+    assert again["notes"] == [
+        "its secret differs from the cluster's, as it has been rotated: it has another value for DSN, username"
+    ]
+
+
+def test_an_export_carries_a_transformed_secret_as_it_is(cli):
+    run_import(cli, bound(cli))
+    exported = cli("export --secrets -n default")
+    cli("abandon db --cascade --yes")
+    cli("import -f -", typed=exported)
+    assert cli.json("credentials app") == HELD
+    assert cli.json("get binding app")["status"]["kubernetesSecret"] == "app.credentials"
+
+
+def test_a_broker_that_denies_the_binding_costs_no_credentials(cli, client):
+    cli.broker.always("get_binding", Reply(404))
+    assert "does not give all" in run_import(cli, bound(cli))["app"]["notes"][0]
+    assert cli.json("credentials app") == HELD
+    with pytest.raises(MissingSecret):
+        client.get_secret("default", "osb-import.app")
+
+
+def test_a_difference_from_the_cluster_is_reported_by_key(cli):
+    objects = bound(cli)
+    run_import(cli, objects)
+    objects[2] = kubectl.secret("app.credentials", "default", DSN="edited-by-hand", extra="x")
+    (note,) = run_import(cli, objects)["app"]["notes"]
+    assert (
+        note == "its secret differs from the cluster's: it lacks extra; it adds username; it has another value for DSN"
+    )
+
+
+def test_an_update_that_waits_for_a_secret_does_not_hold_up_the_next_import(cli):
+    objects = [instance(cli, parametersFrom=[{"secretKeyRef": {"name": "gone", "key": "p"}}])]
+    run_import(cli, objects)
+    cli("update db -p size=5 --no-wait")
+    cli.fails("wait db --timeout 20s")
+    assert run_import(cli, objects)["db"]["result"] == "present"
+
+
+@pytest.mark.parametrize("options", ["", "--dry-run"])
+def test_what_was_deprovisioned_is_not_brought_back(cli, client, options):
+    objects = bound(cli, "queue", "basic")
+    run_import(cli, objects)
+    cli("deprovision db --cascade --yes")
+    results = run_import(cli, objects, options, exit_code=1)
+    assert "has since been deleted at its broker" in results["db"]["problem"]
+    assert (cli.phases(), client.has_secret("default", "osb-import.app")) == ({}, False)
+
+
+def test_a_corrected_url_is_used(cli):
+    login = kubectl.secret("broker-login", "catalog", username=USERNAME, password=PASSWORD)
+    cli.broker.always("catalog", Reply(404))
+    run_import(cli, [kubectl.broker("moved", "https://old.example"), login], exit_code=1)
+    cli.broker.heal()
+    run_import(cli, [kubectl.broker("moved", "https://new.example"), login])
+    assert cli.json("get broker moved")["spec"]["url"] == "https://new.example"
+
+
+def test_an_offering_that_left_the_catalog_is_adopted_as_the_dry_run_says(cli):
+    status = {"provisionStatus": None, "dashboardURL": "https://dash.example/1"}
+    objects = [instance(cli, "old", "mysql", status=status), kubectl.service_class("main", "mysql", "mysql-id")]
+    for options in ("--dry-run", ""):
+        assert "adopted as removed" in run_import(cli, objects, options)["old"]["notes"][0]
+    assert cli.json("get instance old")["status"]["dashboardUrl"] == "https://dash.example/1"
+
+
+def test_what_is_mid_operation_comes_with_the_command_that_adopts_it(cli):
+    objects = bound(cli)
+    parameters = {"version": "1.10", "it's": [1]}
+    objects[0] = instance(cli, status={"currentOperation": "Update"}, parameters=parameters)
+    command = run_import(cli, objects, exit_code=1)["db"]["problem"].partition("all the same: ")[2]
+    piped, _, line = command.partition(" | osb ")
+    cli(line, typed=subprocess.check_output(piped, shell=True, text=True))
+    adopted = cli.json("get instance db")
+    assert (adopted["spec"]["parameters"], adopted["status"]["spaceGuid"]) == (parameters, "uid-default")
+    assert adopted["status"]["context"]["clusterid"] == "cluster-1"
+    assert [item["result"] for item in run_import(cli, objects).values()] == ["present", "imported"]
+
+
+MANIFESTS = """
+apiVersion: servicecatalog.k8s.io/v1beta1
+kind: ServiceBinding
+metadata: {name: app}
+spec:
+  instanceRef: {name: orders.db}
+  secretName: app-secret
+  secretTransforms:
+    - renameKey: {from: password, to: PASSWORD}
+---
+apiVersion: servicecatalog.k8s.io/v1beta1
+kind: ServiceInstance
+metadata: {name: orders.db, labels: {team: shop}}
+spec:
+  clusterServiceClassExternalName: db
+  clusterServicePlanName: dbz2dzsmall-id
+  parameters: {size: 5, version: "1.10"}
+  parametersFrom: [{secretKeyRef: {name: admin, key: json}}]
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: admin}
+stringData: {json: '{"password": "hunter2"}'}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+"""
+
+
+def test_manifests_are_converted_and_then_apply(cli):
+    assert "`osb convert -f`" in cli.fails("apply -f -", typed=MANIFESTS)
+    assert "`osb convert`" in cli.fails("import -f -", typed=MANIFESTS)
+    result = cli.run("convert -f -", typed=MANIFESTS)
+    assert "hunter2" not in result.output
+    assert all(word in result.stderr for word in ("admin.json", "app-secret", "Deployment"))
+    database, _ = YAML().load_all(result.stdout)
+    assert database["metadata"] == {"name": "orders-db", "labels": {"team": "shop"}}
+    cli("secret set admin.json -f -", typed='{"password": "hunter2"}')
+    cli("apply -f -", typed=result.stdout)
+    assert cli.broker.seen("provision")[0].body["parameters"] == {"size": 5, "version": "1.10", "password": "hunter2"}
+    assert "PASSWORD" in cli.json("credentials app")
+
+
+def test_nothing_is_converted_unless_all_of_it_can_be(cli):
+    nameless = {"apiVersion": kubectl.API, "kind": "ServiceInstance", "metadata": {"name": "x"}, "spec": {}}
+    result = cli.run("convert -f -", f"{MANIFESTS}---\n{to_yaml(nameless)}", exit_code=1)
+    assert (result.stdout, "spec.offering" in result.stderr) == ("", True)
