@@ -3,12 +3,34 @@
 import json
 from typing import Any
 
-from osb_platform.model.names import Key, Phase
-from osb_platform.model.views import Document, OperationView, ResourceStatus
+from osb_platform.model.names import BUILT_IN, USER_PROVIDED, Key, Kind, Phase
+from osb_platform.model.views import BindingView, Document, InstanceView, OperationView, ResourceStatus
 
 
 def key_of(document: Document) -> Key:
     return Key(document.kind, document.metadata.namespace or "", document.metadata.name)
+
+
+def instance_of(binding: BindingView) -> Key:
+    return Key(Kind.INSTANCE, binding.spec.instance_namespace or key_of(binding).namespace, binding.spec.instance)
+
+
+def is_guest(binding: BindingView) -> bool:
+    return instance_of(binding).namespace != binding.metadata.namespace
+
+
+def instance_name(binding: BindingView) -> str:
+    """As `--instance` takes it."""
+    return f"{binding.spec.instance_namespace}/{binding.spec.instance}" if is_guest(binding) else binding.spec.instance
+
+
+def is_user_provided(document: Document) -> bool:
+    if isinstance(document, InstanceView):
+        return (document.status.broker, document.status.service_id) == (BUILT_IN.name, USER_PROVIDED)
+    return isinstance(document, BindingView) and (document.status.broker, document.status.offering) == (
+        BUILT_IN.name,
+        USER_PROVIDED,
+    )
 
 
 def operation_of(document: Document) -> OperationView | None:

@@ -33,6 +33,8 @@ SECTIONS = {
         CommandEntry("run", "workloads.run", "Run a command with bindings' credentials", launches=True),
         CommandEntry("kubernetes", "workloads.kubernetes", "Print the manifests that take bindings to pods"),
         CommandEntry("unbind", "removal.unbind", "Revoke and delete bindings"),
+        CommandEntry("share", "sharing.share", "Let other namespaces bind to an instance"),
+        CommandEntry("unshare", "sharing.unshare", "Take a share back"),
     ],
     "Look": [
         CommandEntry("get", "inspection.get", "List resources, or watch them"),

@@ -149,6 +149,7 @@ class ServiceInstance(ExistingInstance):
         name: str | None = None,
         parameters: Mapping[str, Any] | None = None,
         parameters_from: Sequence[str] = (),
+        shared_with: Sequence[str] | None = None,
         labels: Mapping[str, str] | None = None,
         removal_policy: RemovalPolicy = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
         timeout: Duration | None = None,
@@ -156,6 +157,7 @@ class ServiceInstance(ExistingInstance):
     ) -> None:
         super().__init__(scope, id, platform, namespace)
         spec = {"offering": offering, "plan": plan, "broker": broker, **_parameters(parameters, parameters_from)}
+        spec["sharedWith"] = None if shared_with is None else _listed(shared_with)
         resource = _declare(
             self,
             "instance",
@@ -192,6 +194,7 @@ class ServiceBinding(Construct):
         id: str,
         *,
         instance: ExistingInstance,
+        namespace: str | None = None,
         name: str | None = None,
         parameters: Mapping[str, Any] | None = None,
         parameters_from: Sequence[str] = (),
@@ -206,8 +209,10 @@ class ServiceBinding(Construct):
         timeout: Duration | None = None,
     ) -> None:
         super().__init__(scope, id)
+        namespace = namespace or instance.namespace
         spec = {
             "instance": instance.name,
+            "instanceNamespace": None if namespace == instance.namespace else instance.namespace,
             **_parameters(parameters, parameters_from),
             "secretTransforms": [dict(step) for step in secret_transforms],
             "rotation": dict(rotation or {}),
@@ -221,7 +226,7 @@ class ServiceBinding(Construct):
             self,
             "binding",
             platform=instance.platform,
-            namespace=instance.namespace,
+            namespace=namespace,
             name=name,
             spec=spec,
             labels=labels,
@@ -229,7 +234,7 @@ class ServiceBinding(Construct):
             timeout=timeout,
         )
         self.name = resource.get_att_string("Name")
-        self._platform, self._namespace = instance.platform, instance.namespace
+        self._platform, self._namespace = instance.platform, namespace
         self.secret = secretsmanager.Secret.from_secret_complete_arn(
             self, "Secret", resource.get_att_string("SecretArn")
         )
@@ -254,6 +259,9 @@ class ServiceBinding(Construct):
 
 
 def _parameters(parameters: Mapping[str, Any] | None, parameters_from: Sequence[str]) -> dict[str, Any]:
-    # A lone string is a sequence too. Left as it is, it gets an error in place of a secret for each letter.
-    names = parameters_from if isinstance(parameters_from, str) else list(parameters_from)
-    return {"parameters": dict(parameters or {}), "parametersFrom": names}
+    return {"parameters": dict(parameters or {}), "parametersFrom": _listed(parameters_from)}
+
+
+def _listed(names: Sequence[str]) -> Sequence[str]:
+    """A lone string is a sequence too. Left as it is, it gets an error in place of a name for each letter."""
+    return names if isinstance(names, str) else list(names)

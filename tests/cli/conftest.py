@@ -53,8 +53,8 @@ def saved(tmp_path):
 
 
 def _use_clock(monkeypatch, sleep, now):
-    for module in ("transport", "resources", "secret_store"):
-        monkeypatch.setattr(f"osb_cli.client.{module}.time", SimpleNamespace(sleep=sleep, monotonic=now))
+    for module in ("client.transport", "client.resources", "client.secret_store", "workflows.share"):
+        monkeypatch.setattr(f"osb_cli.{module}.time", SimpleNamespace(sleep=sleep, monotonic=now))
 
 
 @pytest.fixture

@@ -34,13 +34,14 @@ def test_every_field_of_the_spec_has_an_option(add, saved):
         "--api-version 2.10 --platform kubernetes --context clusterid=c1 --paused --max-concurrent-requests 4 "
         f"--relist 0 --allow 'db/*' --deny '*/xl' --free-only --visible-to shop --default-parameters {defaults} "
         "--no-async-bindings --max-concurrent-bindings 2 --request-timeout 2m --operation-timeout 1d "
-        "--fetch-timeout 90 --gone-status 404 --update-parameters all --no-check-schemas"
+        "--fetch-timeout 90 --gone-status 404 --update-parameters all --no-check-schemas --shareable db"
     )
     assert BrokerSpec.model_validate(spec).model_fields_set == set(BrokerSpec.model_fields)
     assert spec == {
         "url": "https://broker.test",
         "authSecret": "shared",
         "tls": {"caBundle": PEM, "clientCertSecret": "main.tls", "insecureSkipVerify": True},
+        "shareable": ["db"],
         "apiVersion": "2.10",
         "platform": "kubernetes",
         "context": {"clusterid": "c1"},

@@ -84,6 +84,19 @@ def test_a_broker_that_denies_the_binding_costs_no_credentials(cli, client):
         client.get_secret("default", "osb-import.app")
 
 
+def test_a_failed_adoption_is_made_afresh_from_the_corrected_file(cli):
+    cli.broker.always("get_binding", Reply(404))
+    objects = bound(cli)
+    run_import(cli, [one for one in objects if one["kind"] != "Secret"], exit_code=1)
+    run_import(cli, objects)
+    assert (cli.json("credentials app"), cli.broker.mutations) == (HELD, [])
+
+
+def test_a_broker_that_was_registered_first_is_told_apart(cli):
+    (_, note) = run_import(cli, [kubectl.broker("main", "https://main.svc.cluster.local")])["main"]["notes"]
+    assert note.endswith('{"platform": "kubernetes", "updateParameters": "all"}')
+
+
 def test_a_difference_from_the_cluster_is_reported_by_key(cli):
     objects = bound(cli)
     run_import(cli, objects)
@@ -103,8 +116,9 @@ def test_an_update_that_waits_for_a_secret_does_not_hold_up_the_next_import(cli)
 
 
 @pytest.mark.parametrize("options", ["", "--dry-run"])
-def test_what_was_deprovisioned_is_not_brought_back(cli, client, options):
-    objects = bound(cli, "queue", "basic")
+@pytest.mark.parametrize("service", [("db", "small"), ("queue", "basic")])
+def test_what_was_deprovisioned_is_not_brought_back(cli, client, options, service):
+    objects = bound(cli, *service)
     run_import(cli, objects)
     cli("deprovision db --cascade --yes")
     results = run_import(cli, objects, options, exit_code=1)

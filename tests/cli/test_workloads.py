@@ -66,6 +66,10 @@ def test_vcap_has_cloud_foundrys_fields_for_one_binding_or_many(cli, bind):
         "volume_mounts": [],
     }
     assert json.loads(cli("credentials app jobs -o vcap")) == {"db": [app, jobs]}
+    drained = {"credentials": {"a": 1}, "syslog_drain_url": "syslog://logs", "volume_mounts": [{"mode": "r"}]}
+    cli.broker.script("bind", Reply(201, drained, lands=True))
+    cli("bind logs --instance orders")
+    assert json.loads(cli("credentials logs -o vcap"))["db"][0].items() >= drained.items()
     assert "no binding" in cli.fails("credentials -l app=other -o vcap")
 
 
@@ -192,7 +196,7 @@ def test_external_secrets_refresh_several_times_within_the_overlap(cli, manifest
         },
         "dataFrom": [{"extract": {"key": "osb/namespaces/default/bindings/app"}}],
     }
-    assert jobs["refreshInterval"] == "1h"
+    assert (jobs["refreshInterval"], jobs["target"]["template"]["data"]) == ("1h", {"type": "db"})
     cli("update jobs --overlap 0")
     cli("disable app --yes")
     result = cli.run("kubernetes -A")

@@ -235,8 +235,8 @@ def test_pages_hold_everything_once(stage, broker, limit):
     for path, count in (
         ("/instances", 6),
         ("instances", 2),
-        ("plans", 10),
-        ("offerings", 6),
+        ("plans", 11),
+        ("offerings", 7),
         ("instances/x/events", 3),
     ):
         items = every_page(stage, path, limit)

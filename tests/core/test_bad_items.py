@@ -65,11 +65,11 @@ def test_a_bad_broker_or_plan_does_not_close_the_marketplace(stage, broker):
     plans = [item for item in stage.table.partitions["Catalog##main"].values() if "db-large-id" in item.body]
     spoil(stage, *plans[0].key)
     page = stage.ok("GET", "plans")
-    assert ([plan.name for plan in page.items], len(page.warnings)) == (["small"], 2)
+    assert ([plan.name for plan in page.items], len(page.warnings)) == (["small", "default"], 2)
     assert stage.instance().create().works
     stage.ok("POST", "/brokers/main/sync?confirm=true")
     stage.run(1)
-    assert len(stage.ok("GET", "plans").items) == 2
+    assert len(stage.ok("GET", "plans?broker=main").items) == 2
 
 
 def test_a_bad_event_or_policy_is_named_too(stage, orders):

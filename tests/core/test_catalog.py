@@ -16,7 +16,9 @@ from tests.support.catalogs import PUBLIC_CATALOGS, generated
 
 def plans(stage, query=""):
     items = stage.ok("GET", f"plans?limit=500{query}").items
-    return {f"{plan.offering}/{plan.name}": "removed" if plan.removed else "" for plan in items}
+    return {
+        f"{plan.offering}/{plan.name}": "removed" if plan.removed else "" for plan in items if plan.broker != "built-in"
+    }
 
 
 def provision(stage, **spec):
@@ -76,7 +78,7 @@ def test_a_rename_never_moves_a_live_instance(stage, broker, orders):
     stage.offer(offering("postgres", swapped, id="db-id"))
     orders.edit(parameters={"size": 2})
     assert (broker.things[orders.id].plan_id, orders.status.plan) == ("db-small-id", "large")
-    assert [entry.name for entry in stage.ok("GET", "offerings").items] == ["postgres"]
+    assert [entry.name for entry in stage.ok("GET", "offerings").items] == ["postgres", "user-provided"]
     assert orders.edit(offering="postgres", plan="large").seen() == ["provision", "update"]
 
 

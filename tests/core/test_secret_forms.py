@@ -144,6 +144,17 @@ def test_credentials_in_use_are_kept_whatever_the_broker_gives(stage, broker, or
     assert app.post("rotate").ready
 
 
+@pytest.mark.parametrize(("password", "warns"), [("real", False), ("***", True)])
+def test_a_broker_that_masks_its_copy_is_no_source_for_a_lost_secret(stage, broker, orders, password, warns):
+    broker.preload("old", "db-small-id", orders.id).credentials = {"password": password, "db": {"port": 1}}
+    stage.input("given", {"password": "real", "db": '{"port": 1}'})
+    app = stage.binding().adopt("old", credentialsFrom="given", credentialsInUse=True)
+    assert bool(app.status.warnings) == warns
+    stage.vault.delete(app.secret_name)
+    stage.run(DAY + HOUR)
+    assert app.secret == (None if warns else {"password": "real", "db": {"port": 1}})
+
+
 @pytest.mark.parametrize("field", ["credentialsInUse", "credentialsTransformed"])
 def test_those_flags_need_the_credentials(stage, orders, field):
     body = {"kind": "Binding", "namespace": "shop", "name": "app", "externalId": "x", "spec": {"instance": "orders"}}

@@ -19,9 +19,9 @@ def own_broker(stage, name="own"):
 
 def test_a_global_broker_is_seen_by_the_namespaces_it_names(stage, orders):
     stage.configure(namespaces=["shop2"])
-    assert stage.ok("GET", "plans").items == stage.ok("GET", "offerings").items == []
+    assert {each.broker for path in ("plans", "offerings") for each in stage.ok("GET", path).items} == {"built-in"}
     assert "no offering db" in stage.refused(422, "PUT", "instances/new", {"spec": SPEC})
-    assert len(stage.ok("GET", "/namespaces/shop2/plans").items) == 2
+    assert len(stage.ok("GET", "/namespaces/shop2/plans?broker=main").items) == 2
     orders.edit(parameters={"size": 2}).edit(disabled=True)
     assert "no longer sees" in stage.refused(422, "PATCH", orders.path, {"spec": {"disabled": False}})
     assert orders.delete().gone
@@ -32,7 +32,7 @@ def test_a_namespaced_broker_needs_leave_shadows_a_global_one_and_is_its_namespa
     own_broker(stage)
     assert stage.instance("a").create().status.broker == "own"
     assert stage.instance("b").create(broker="main").status.broker == "main"
-    assert {plan.broker for plan in stage.ok("GET", "/namespaces/shop2/plans").items} == {"main"}
+    assert {plan.broker for plan in stage.ok("GET", "/namespaces/shop2/plans").items} == {"main", "built-in"}
     assert "no broker own" in stage.refused(
         422, "PUT", "/namespaces/shop2/instances/c", {"spec": SPEC | {"broker": "own"}}
     )
@@ -59,7 +59,7 @@ def test_allowed_plans(stage, orders):
     assert "allowedPlans" in stage.refused(422, "PUT", "instances/new", {"spec": SPEC})
     assert orders.edit(parameters={"size": 2}).works
     stage.ok("PUT", "/policies/shop", {})  # a namespace's own policy replaces the default
-    assert len(stage.ok("GET", "plans").items) == 4
+    assert len(stage.ok("GET", "plans").items) == 5
     assert [policy.namespace for policy in stage.ok("GET", "/namespace-policies").items] == ["shop"]
     stage.ok("DELETE", "/policies/shop")
     stage.refused(404, "GET", "/policies/shop")

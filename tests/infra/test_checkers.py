@@ -26,7 +26,10 @@ NAG_EXCEPTIONS = {
     ("APIG2", "/Rest/"): "The function validates each request, and its errors name the field.",
     ("APIG3", "/Rest/"): "IAM refuses every unsigned request before any code runs.",
     ("COG4", "/Rest/"): "Callers are IAM principals, not users of a pool.",
-    (r"IAM5\[Resource::\*\]", "Role/DefaultPolicy/"): "X-Ray and a VPC's interfaces; test_stack.py admits no other.",
+    (
+        r"IAM5\[Resource::\*\]",
+        "Role/DefaultPolicy/",
+    ): "X-Ray, a VPC's interfaces and ListSecrets; test_stack.py admits no other.",
     (r"IAM5\[.*:stack/OsbPlatform/\*\]", "."): "The wildcard stands for the id that follows the stack's name.",
     (r"IAM5\[.*:secret:[a-z/]+/(brokers|originals|namespaces/.+/(inputs|bindings))/\*\]", "."): (
         "Secrets are named at run time, so a grant is for a folder of them."

@@ -135,3 +135,13 @@ def test_a_name_may_be_a_token_and_a_namespace_may_not(stack, platform):
         ServiceBinding(stack, "Access", instance=existing, secret_transforms=[{"renam": {}}])
     with pytest.raises(ValueError, match="namespace must be known"):
         ServiceInstance(stack, "Db", platform=platform, namespace=token, offering="postgres")
+
+
+def test_a_guests_binding_needs_rights_in_its_own_namespace_alone(app, stack, platform):
+    theirs = ServiceInstance.from_name(stack, "Db", platform=platform, namespace="shop", name="orders")
+    ServiceBinding(stack, "Access", instance=theirs, namespace="lab")
+    ServiceInstance(stack, "Own", platform=platform, namespace="lab", offering="kv", shared_with=["ops"])
+    template = template_of(app, stack)
+    assert json.loads(template.one("OsbServiceBinding")["Properties"]["Spec"])["instanceNamespace"] == "shop"
+    assert json.loads(template.one("OsbServiceInstance")["Properties"]["Spec"])["sharedWith"] == ["ops"]
+    assert not [resource for _, resource in template.grants("OsbProvider") if "/shop/" in resource]

@@ -50,7 +50,8 @@ def test_the_gateways_own_errors_are_problem_documents(default):
 
 
 def test_each_role_reaches_only_the_services_of_its_job(default):
-    assert services(default, "ApiRole") == {"logs", "dynamodb"}
+    assert services(default, "ApiRole") == {"logs", "dynamodb", "secretsmanager"}
+    assert {action for action, _ in default.grants("ApiRole") if "secret" in action} == {"secretsmanager:ListSecrets"}
     assert services(default, "WorkerRole") == {"logs", "dynamodb", "secretsmanager", "sqs"}
     assert services(default, "SweeperRole") == {"logs", "dynamodb", "sqs"}
     assert services(default, "DispatcherRole") == {"logs", "dynamodb", "lambda", "states", "events", "sqs"}
@@ -69,8 +70,10 @@ def test_the_worker_writes_only_the_secrets_of_bindings(default):
 
 
 def test_no_policy_has_a_wildcard_action_or_a_scan_and_few_have_every_resource(default, customized):
-    assert not [grant for grant in default.grants("") if grant[1] == "*"]
-    assert {action.split(":")[0] for action, resource in customized.grants("") if resource == "*"} == {"ec2", "xray"}
+    unscoped = {action for action, resource in default.grants("") if resource == "*"}
+    assert unscoped == {"secretsmanager:ListSecrets"}  # it takes no resource
+    more = {action for action, resource in customized.grants("") if resource == "*"} - unscoped
+    assert {action.split(":")[0] for action in more} == {"ec2", "xray"}
     assert not [action for action, _ in customized.grants("") if "*" in action or action == "dynamodb:Scan"]
     assert not [
         role for role in customized.resources("IAM::Role").values() if "ManagedPolicyArns" in role["Properties"]

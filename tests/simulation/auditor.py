@@ -4,12 +4,13 @@ import json
 import re
 from types import SimpleNamespace
 
+from osb_platform.lifecycle import roster
 from osb_platform.model.limits import WORKER_TIMEOUT_SECONDS
-from osb_platform.model.names import Kind, Phase
+from osb_platform.model.names import BUILT_IN, Kind, Phase
 from osb_platform.model.operation import Effect
 from osb_platform.model.reasons import Reason
 from osb_platform.model.record import Broker
-from osb_platform.model.resource import Binding, Instance
+from osb_platform.model.resource import Binding, Instance, Link
 from osb_platform.model.steps import Poll
 from osb_platform.store import formats
 from osb_platform.store.records import key_of
@@ -66,6 +67,9 @@ class Auditor:
         for old, new in changes:
             require(new is None or "password-" not in new.body, "a secret is in the table")
             item = new or old
+            if new and (about := re.match(r"(?:History#)?(?:Instance|Binding)#(\w+)", new.key.pk)):
+                named = set(re.findall(r"private-to-(\w+)", new.body))
+                require(named <= {about[1]}, "a parameter has crossed a namespace")
             if new and new.key.pk.startswith("Broker#"):
                 broker = self.brokers[new.key.sk] = formats.decode(Broker, new)
                 since = self._paused_at.pop(broker.key, self._world.clock.time)
@@ -93,7 +97,7 @@ class Auditor:
         )
         require(after.wake or after.settled, f"{after.key} is unfinished and has no due time")
         if before is None or after.generation > before.generation:
-            self._raised_at[after.uid] = world.writes
+            self._raised_at[after.uid] = self._raised_at[after.uid] if _only_shared(before, after) else world.writes
         if before and before.adoption and not after.adoption:
             self.foreign -= after.external_ids
         if after.deletion and after.deletion.abandon:
@@ -160,6 +164,14 @@ class Auditor:
     def _audit_ready(self, record):
         external_id = record.current.address.id
         thing = self._broker.things.get(external_id)
+        if isinstance(record, Binding) and record.is_guest and record.settled:
+            instance = self.records[record.instance_key]
+            welcome = record.key.namespace in instance.spec.shared_with
+            require(welcome or roster.has(instance, record, Link.CASCADE_PENDING), f"{record.key} outstays its share")
+        if record.broker == BUILT_IN:
+            if isinstance(record, Binding) and not self.tampered.get(record.uid):
+                self.require_delivered(record)
+            return
         require(thing and thing.ready, f"{record.key} is Ready and does not exist")
         if isinstance(record, Binding):
             if not self.tampered.get(record.uid):
@@ -201,6 +213,8 @@ class Auditor:
     def in_secret(self, binding):
         """The ids whose credentials the binding's secret holds."""
         secret = self._world.vault.get(secret_name(binding))
+        if binding.broker == BUILT_IN:
+            return {binding.current.address.id} if secret and self._holds_what_is_provided(binding, secret) else set()
         passwords = re.findall(r"binding-password-\d+", secret.value) if secret else []
         return {
             i
@@ -208,7 +222,41 @@ class Auditor:
             if thing.credentials and thing.credentials["password"] in passwords
         }
 
+    def _holds_what_is_provided(self, binding, secret):
+        """Until it has heard of an update, and followed it, it has the instance's earlier values."""
+        instance, values = self.records[binding.instance_key], json.loads(secret.value)
+        if "key" in values:
+            require(f"-of-{instance.key.namespace}-" in values["key"], "a secret has crossed a namespace")
+        if roster.has(instance, binding, Link.OUTDATED) or binding.renewal or not binding.settled:
+            return "username" in values
+        wanted = {key: value for key, value in instance.current.parameters.items() if key in ("size", "site", "tls")}
+        has = {key: values[key] for key in ("size", "site", "tls") if key in values}
+        if binding.spec.flatten:
+            wanted = {key: value if isinstance(value, str) else json.dumps(value) for key, value in wanted.items()}
+        for each in instance.current.inputs:
+            is_kept = each.version in self._world.vault.versions(
+                f"{PREFIX}/namespaces/{instance.key.namespace}/inputs/extra"
+            )
+            wanted["key"] = (
+                json.loads(self._world.input_versions[each.version])["key"] if is_kept else values.get("key", 0)
+            )
+        return "username" in values and has | {key: values[key] for key in values.keys() & {"key"}} == wanted
+
     # At the broker.
+
+    def known_of(self, instance_id):
+        """What a careless broker might quote: the parameters of the instance, and of other teams' bindings."""
+        found, asker = [], self.records[self._world.clock.task.key].key.namespace
+        for record in self.records.values():
+            address = record.current and record.current.address
+            if address and (
+                instance_id == address.id or (instance_id == address.instance_id and record.key.namespace != asker)
+            ):
+                found += [
+                    record.spec.parameters,
+                    *(self._world.input_versions.get(e.version) for e in record.current.inputs),
+                ]
+        return found
 
     def requested(self, request):
         task = self._world.clock.task
@@ -218,6 +266,8 @@ class Auditor:
             require(final_at is None or task.saw_record_at < final_at, "a poll after a committed final answer")
         if request.verb not in MUTATING:
             return
+        sent = set(re.findall(r"(?:password-of|private-to)-([a-z]+)", request.raw.decode() if request.raw else ""))
+        require(sent <= {record.key.namespace}, "a secret has crossed a namespace")
         require(
             request.id not in self.foreign or (record.deletion and record.deletion.abandon), "it is not ours to change"
         )
@@ -306,6 +356,12 @@ class Auditor:
         """The broker has denied knowing a job, so it cannot blame the platform for not waiting."""
         if job:
             self._acknowledged.pop(job.key, None)
+
+
+def _only_shared(before, after):
+    if not isinstance(before, Instance) or before.spec.shared_with == after.spec.shared_with:
+        return False
+    return before.spec == after.spec.model_copy(update={"shared_with": before.spec.shared_with})
 
 
 def _polling(record):

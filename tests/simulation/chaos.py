@@ -124,6 +124,8 @@ class ChaoticBroker(Broker):
         if creating and roll < 0.35 and (request.verb == "poll" or self._auditor.interrupts(request)):
             return Reply(410)  # "not yet"
         reply = self._random.choice(ANSWERS[request.verb])
+        if request.instance_id and roll > 0.92:
+            reply = Reply(400, {"description": f"Not with {self._auditor.known_of(request.instance_id)}"})
         if getattr(reply, "status", None) in (204, 500):  # the broker's own last word: no job goes on behind it
             self._answered_in_full = request
         if request.verb == "poll" and getattr(reply, "status", None) in (400, 404):

@@ -111,9 +111,12 @@ class Cloud:
         self._transport = transport
         vault = SecretsManagerVault(SecretsManager(self.vault), kms_key_arn=None, trusted_org_id=None)
         self._remote_table, self._remote_vault = _Remote(self, self.table), _Remote(self, vault)
-        self.api = Api(self._remote_table, guard, self.clock)
+        self.api = Api(self._remote_table, guard, self.clock, self._secret_names)
         self.sweeper = Sweeper(Records(self._remote_table), self.clock, self)
         self.redeploy()
+
+    def _secret_names(self, folder):
+        return [name for name in self.vault.names if name.startswith(f"{PREFIX}/{folder}/") and self.vault.get(name)]
 
     def redeploy(self, *, paused=False):
         """New worker processes, with cold caches."""

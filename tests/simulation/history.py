@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 from osb_platform.lifecycle import roster
 from osb_platform.model.external import Cause
-from osb_platform.model.names import Key, Kind, Phase
+from osb_platform.model.names import Phase
 from osb_platform.model.reasons import Reason
 from osb_platform.model.resource import Binding, Instance, Link, Obstacle
 from osb_platform.model.specs import DAY
@@ -179,6 +179,7 @@ def _character(draw, broker, service):
         "platform": draw.choice(("aws", "aws", "kubernetes")),
         "updateParameters": "all" if updates == "replaces" else "changed",
         "relistSeconds": 0,
+        "shareable": ["*"],
         "requestTimeoutSeconds": _REQUEST_TIMEOUT,
         "operationTimeoutSeconds": draw.choice((15, 3600, 3600)),
         "fetchTimeoutSeconds": draw.choice((10, 600)),
@@ -189,7 +190,7 @@ def _awaits_user(record, auditor):
     """A binding may wait for ever on an instance that only a user can make usable."""
     if record.obstacle is not Obstacle.INSTANCE or record.observed_generation != record.generation:
         return False
-    instance = auditor.records[Key(Kind.INSTANCE, record.key.namespace, record.spec.instance)]
+    instance = auditor.records[record.instance_key]
     return instance.settled and not (instance.usable and instance.wanted)
 
 
@@ -198,7 +199,9 @@ def _owes_work(record, auditor):
     keeps_predecessor = record.phase is Phase.FAILED and record.current and record.current.published is None
     if any(e.not_before is not None and not (e.cause is Cause.ROTATED and keeps_predecessor) for e in record.retiring):
         return True
-    if isinstance(record, Instance) and roster.named(record, Link.CASCADE_PENDING):
+    if isinstance(record, Instance) and roster.named(record, Link.CASCADE_PENDING) + roster.named(
+        record, Link.OUTDATED
+    ):
         return True
     if record.note.reason is Reason.BINDINGS_REMAIN and not roster.holdouts(record):  # it has yet to hear of that
         return True
@@ -260,7 +263,7 @@ def _require_quiet(world, auditor):
         require(record.deletion is None or blamed, f"{record.key} sticks in deletion")
         if isinstance(record, Instance):
             bound = {
-                other.key.name
+                other.member
                 for other in auditor.records.values()
                 if isinstance(other, Binding) and other.instance_key == record.key
             }
@@ -273,4 +276,5 @@ def _require_nothing_left(world, auditor):
     require(not any("/bindings/" in name or "/originals/" in name for name in world.vault.names), "a secret is left")
     for item in world.table.items():
         require(not item.key.pk.startswith("Owner#"), "an external id still has an owner")
+        require(not item.key.pk.startswith("Shared#"), "a share has outlived its instance")
         require(not item.attributes.get("tally"), "a count is not back at zero")

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from osb_platform.engine import relister, worker
+from osb_platform.engine import confidences, relister, worker
 from osb_platform.engine.invocation import Invocation
 from osb_platform.engine.passage import Passage
-from osb_platform.lifecycle import gate, retiring, roster
+from osb_platform.lifecycle import cascade, gate, intents, retiring, roster
 from osb_platform.lifecycle.operations import secret, update
 from osb_platform.lifecycle.operations.create import BindRules, CreateRules
 from osb_platform.lifecycle.outcomes import Intact
@@ -130,6 +130,18 @@ def with_a_second_pass_of_the_transforms(patch):
     patch.setattr(secret, "steps_to_apply", lambda binding: binding.spec.secret_transforms)
 
 
+def without_striking_out_other_namespaces(patch):
+    patch.setattr(confidences, "of_strangers", lambda *_: [])
+
+
+def without_deleting_guests_on_an_unshare(patch):
+    patch.setattr(intents, "unshare", lambda old, new, cascade: new)
+
+
+def without_following_an_update_of_what_is_provided(patch):
+    patch.setattr(cascade, "is_outdated", lambda *_: False)
+
+
 def without_tickets(patch):
     patch.setattr(
         "osb_platform.store.gate.parking_writes", lambda *a: (w for w in parking_writes(*a) if not isinstance(w, Put))
@@ -195,6 +207,9 @@ FIRST_SEEDS = {
         pytest.param(without_the_last_look_before_sending, "not bindable is bound", marks=pytest.mark.slow),
         (without_the_wait_for_an_earlier_secret, "an earlier binding's secret is readable"),
         (with_a_second_pass_of_the_transforms, "transformed 2 times"),
+        (without_striking_out_other_namespaces, "crossed a namespace"),
+        (without_deleting_guests_on_an_unshare, "outstays its share"),
+        (without_following_an_update_of_what_is_provided, "without working credentials"),
         (without_tickets, "parked and forgotten"),
         (without_the_limit, "more requests are in flight"),
         (without_the_trickle, "more than a trickle"),

@@ -4,7 +4,7 @@ import json
 import math
 from collections import Counter
 
-from osb_platform.model.names import Kind
+from osb_platform.model.names import BUILT_IN, Kind
 from osb_platform.model.resource import Binding
 from tests.simulation.auditor import secret_name
 from tests.simulation.cloud import PREFIX
@@ -33,6 +33,9 @@ _WEIGHTS = {
     "retire": 1,
     "transform": 1,
     "rebind": 1,
+    "share": 2,
+    "unshare": 1.5,
+    "provide": 1,
     "upgrade": 1,
     "adopt": 1.5,
     "change_input": 0.5,
@@ -49,9 +52,13 @@ _SEQUELS = {
     "disable": ("enable", "enable", "delete"),
     "rotate": ("retire", "delete", "disable", "transform"),
     "provision": ("delete", "update", "bind", "change_input"),
-    "bind": ("delete", "disable", "bind"),
+    "bind": ("delete", "disable", "bind", "unshare", "update"),
     "update": ("update", "update", "delete", "bind", "cancel_update", "upgrade", "retry"),
     "tamper": ("rotate", "set_readers", "check", "retry", "transform", "disable"),
+    "share": ("bind", "bind", "bind", "unshare"),
+    "unshare": ("bind", "share", "delete", "retry", "cancel_deletion"),
+    "provide": ("bind", "bind", "share"),
+    "change_input": ("retry", "bind"),
     "delete_role": ("set_readers", "rotate"),
     "edit_broker": ("delete", "provision", "bind", "edit_broker"),
 }
@@ -65,13 +72,16 @@ class Users:
         self._namespaces = self._draw.choice(((NAMESPACE,), (NAMESPACE,), (NAMESPACE, "lab")))
         self.accepted = Counter()
         self._serial = 0
-        for namespace in (*self._namespaces, "crowd"):
+        for namespace in (NAMESPACE, "lab", "crowd"):
             self._set_input(namespace)
 
     def set_the_scene(self):
         """Start from something that works, so that the history is spent on what comes after."""
-        self.provision()
+        self.provide() if self._draw.random() < 0.15 else self.provision()
         self.bind()
+        if self._draw.random() < 0.3:
+            self.share()
+            self.bind()
         self._world.run(8)
 
     def schedule(self, count):
@@ -120,10 +130,26 @@ class Users:
         return self._draw.choice(list(self._brokers.items()))
 
     def provision(self):
-        parameters = {"site": "north", "size": self._draw.randint(1, 3), "tls": True}
+        namespace = self._draw.choice(self._namespaces)
+        parameters = {"site": "north", "size": self._draw.randint(1, 3), "tls": True, "team": f"private-to-{namespace}"}
         offering = self._broker()[1].services[0]["name"]
         spec = {"offering": offering, "plan": self._draw.choice(_PLANS), "parameters": parameters, **self._extras()}
+        return self._create(namespace, "instances", "db", spec)
+
+    def provide(self):
+        spec = {"offering": "user-provided", "parameters": {"username": "given", "primary": {"port": 1}}}
+        spec["parametersFrom"] = ["extra"] if self._draw.random() < 0.7 else []
         return self._create(self._draw.choice(self._namespaces), "instances", "db", spec)
+
+    def share(self):
+        if (instance := self._pick(Kind.INSTANCE)) is None:
+            return 404
+        guests = [namespace for namespace in (NAMESPACE, "lab") if namespace != instance.key.namespace]
+        return self._call("PATCH", instance, body={"spec": {"sharedWith": guests}})
+
+    def unshare(self):
+        instance = self._pick(Kind.INSTANCE, lambda record: record.spec.shared_with)
+        return self._call("PATCH", instance, f"?cascade={self._draw.random() < 0.8}", {"spec": {"sharedWith": []}})
 
     def flood(self):
         """One team asks for many at once."""
@@ -160,7 +186,13 @@ class Users:
         if (instance := self._pick(Kind.INSTANCE)) is None:
             return 404
         spec = self._binding_spec(instance) | self._extras()
-        return self._create(instance.key.namespace, "bindings", "app", spec)
+        namespace = instance.key.namespace
+        if self._draw.random() < (0.7 if instance.spec.shared_with else 0.05):
+            namespace, spec["instanceNamespace"] = "lab" if namespace == NAMESPACE else NAMESPACE, namespace
+            spec["deletionProtection"] = self._draw.random() < 0.3
+        provided = instance.broker == BUILT_IN
+        spec |= {"parametersFrom": []} if provided else {"parameters": {"app": f"private-to-{namespace}"}}
+        return self._create(namespace, "bindings", "app", spec)
 
     def update(self):
         draw = self._draw
@@ -172,7 +204,9 @@ class Users:
             {"parameters": {"site": draw.choice(("north", "south"))}},
             {"parametersFrom": draw.choice(([], ["extra"]))},
         ]
-        return self._call("PATCH", self._pick(Kind.INSTANCE), body={"spec": draw.choices(edits, (3, 3, 4, 2, 1, 1))[0]})
+        instance = self._pick(Kind.INSTANCE)
+        weights = (0, 0, 4, 2, 1, 2) if instance and instance.broker == BUILT_IN else (3, 3, 4, 2, 1, 1)
+        return self._call("PATCH", instance, body={"spec": draw.choices(edits, weights)[0]})
 
     def cancel_update(self):
         instance, confirm = self._pick(Kind.INSTANCE, lambda record: record.failure), self._draw.random() < 0.3
@@ -200,7 +234,7 @@ class Users:
         return self._call("POST", record, f"/cancel-deletion?confirm={confirm}")
 
     def retry(self):
-        return self._call("POST", self._pick(prefer=lambda record: record.phase != "Ready"), "/retry")
+        return self._call("POST", self._pick(prefer=lambda r: r.phase != "Ready" or r.broker == BUILT_IN), "/retry")
 
     def abandon(self):
         return self._call("POST", self._pick(), "/abandon?cascade=true")
@@ -240,7 +274,10 @@ class Users:
     def adopt(self):
         """Now and then, something that the broker has never heard of."""
         instance, external_id = self._pick(Kind.INSTANCE), self._name("foreign-")
-        world, parent = self._world, instance.current.address.id if instance and instance.usable else None
+        world, parent = (
+            self._world,
+            instance.current.address.id if instance and instance.usable and instance.broker != BUILT_IN else None,
+        )
         broker = self._brokers[instance.broker.name] if parent else self._broker()[1]
         namespace, service = instance.key.namespace if parent else NAMESPACE, broker.services[0]
         adoption = {"namespace": namespace, "name": self._name("taken"), "externalId": external_id}
@@ -265,7 +302,10 @@ class Users:
         return world.call("POST", "/adoptions", adoption)[0]
 
     def _set_input(self, namespace):
-        version, value = self._world.clock.random_id(), json.dumps({"key": self._name("parameter-password-")})
+        version, value = (
+            self._world.clock.random_id(),
+            json.dumps({"key": self._name(f"parameter-password-of-{namespace}-")}),
+        )
         self._world.input_versions[version] = value
         self._world.vault.put(f"{PREFIX}/namespaces/{namespace}/inputs/extra", version, value)
 

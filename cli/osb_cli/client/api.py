@@ -25,6 +25,8 @@ from osb_platform.model.views import (
     Page,
     PlanView,
     PolicyView,
+    SecretView,
+    SharedInstanceView,
 )
 
 _LOG = logging.getLogger("osb_cli")
@@ -98,6 +100,10 @@ class Client:
         """The bindings of a namespace, or of all."""
         return self._transport.listing(Page[BindingView], collection_path("bindings", namespace), _query(filters))
 
+    def shared_instances(self, namespace: str) -> Listing[SharedInstanceView]:
+        """The instances of other namespaces to which this one may bind."""
+        return self._transport.listing(Page[SharedInstanceView], collection_path("shared-instances", namespace))
+
     def offerings(self, namespace: str, *, broker: str | None = None) -> Listing[OfferingView]:
         """What the namespace may use, and what was removed from a catalog."""
         return self._transport.listing(Page[OfferingView], collection_path("offerings", namespace), {"broker": broker})
@@ -145,6 +151,10 @@ class Client:
 
     def get_secret_by_arn(self, arn: str) -> dict[str, Any]:
         return self._secrets.read_existing(arn)
+
+    def secrets(self, namespace: str | None) -> Listing[SecretView]:
+        """The names of a namespace's input secrets, or of the global brokers'. A new one may take minutes to show."""
+        return self._transport.listing(Page[SecretView], collection_path("secrets", namespace))
 
     def has_secret(self, namespace: str | None, name: str) -> bool:
         """Whether the name is taken, whatever the secret holds, and even if it is scheduled for deletion."""

@@ -75,12 +75,13 @@ class Resource(Generic[V]):
         if_unchanged: Document | None = None,
         if_absent: bool = False,
         confirm: bool = False,
+        cascade: bool = False,
         dry_run: bool = False,
     ) -> V:
-        """Create the resource, or replace its spec and labels."""
+        """Create the resource, or replace its spec and labels. `cascade` deletes the bindings of unshared guests."""
         precondition = {"generation": 0} if if_absent else _precondition(if_unchanged)
         body = {"metadata": {"labels": dict(labels or {}), **precondition}, "spec": as_json(spec)}
-        return self._call("PUT", query={"confirm": confirm or None, "dryRun": dry_run or None}, body=body)
+        return self._call("PUT", query=_flags(confirm=confirm, cascade=cascade, dryRun=dry_run), body=body)
 
     def patch(
         self,
@@ -89,12 +90,13 @@ class Resource(Generic[V]):
         labels: Mapping[str, str | None] | None = None,
         if_unchanged: Document | None = None,
         confirm: bool = False,
+        cascade: bool = False,
         dry_run: bool = False,
     ) -> V:
         """Merge into the spec and labels; None removes a key."""
         metadata = {**({"labels": dict(labels)} if labels else {}), **_precondition(if_unchanged)}
         body = {"metadata": metadata, "spec": dict(spec or {})}
-        return self._call("PATCH", query={"confirm": confirm or None, "dryRun": dry_run or None}, body=body)
+        return self._call("PATCH", query=_flags(confirm=confirm, cascade=cascade, dryRun=dry_run), body=body)
 
     def delete(self, *, cascade: bool = False, interrupt: bool = False) -> V:
         return self._call("DELETE", query={"cascade": cascade or None, "interrupt": interrupt or None})
@@ -177,6 +179,18 @@ class Instance(Provisioned[InstanceView]):
     kind = Kind.INSTANCE
     _view = InstanceView
 
+    def share(self, *namespaces: str) -> InstanceView:
+        """Let them bind to it, beside those that may already. The broker is sent nothing."""
+        current = self.get()
+        guests = list(dict.fromkeys((*current.spec.shared_with, *namespaces)))
+        return self.patch({"sharedWith": guests}, if_unchanged=current)
+
+    def unshare(self, *namespaces: str, cascade: bool = False) -> InstanceView:
+        """With `cascade`, their bindings are deleted. `status.guests` has each namespace until those are gone."""
+        current = self.get()
+        guests = [guest for guest in current.spec.shared_with if guest not in namespaces]
+        return self.patch({"sharedWith": guests}, if_unchanged=current, cascade=cascade)
+
     def upgrade(self) -> InstanceView:
         return self._call("POST", "/upgrade")
 
@@ -204,6 +218,10 @@ class Binding(Provisioned[BindingView]):
         if original and status.credentials_transformed:
             raise Failure(f"{self.key} was adopted already transformed, and has no original until it is rotated")
         return self._secrets.read_existing((original and status.original_secret_arn) or status.secret_arn)
+
+
+def _flags(**flags: bool) -> Query:
+    return {name: True for name, is_set in flags.items() if is_set}
 
 
 def _refused(document: Document) -> bool:

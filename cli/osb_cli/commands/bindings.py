@@ -9,16 +9,16 @@ import typer
 from osb_cli.client import Failure
 from osb_cli.commands import completion, lookup
 from osb_cli.commands.options import NewName, WaitOptions, Yes, command, duration_option, names_argument
-from osb_cli.commands.references import in_one_namespace
+from osb_cli.commands.references import binding_and_instance
 from osb_cli.commands.results import conclude, follow
 from osb_cli.commands.selection import LabelFilter, chosen_bindings
 from osb_cli.commands.session import Session
-from osb_cli.commands.spec_options import BindingOptions, ResourceOptions, StableSecretName
+from osb_cli.commands.spec_options import BindingOptions, ResourceOptions, StableSecretName, instance_fields
 from osb_cli.display.formats import as_text, to_env, to_json
 from osb_cli.documents import key_of
 from osb_cli.workflows import rotation
 from osb_cli.workflows.edit import create
-from osb_cli.workflows.plans import parameter_schema, plan_of
+from osb_cli.workflows.plans import parameter_schema
 from osb_cli.workloads.bound import read_bound
 from osb_cli.workloads.projection import update_projection
 from osb_cli.workloads.vcap import vcap_services
@@ -27,7 +27,9 @@ from osb_platform.support.hints import near_matches
 from osb_platform.support.jsontext import leaves
 
 BindingNames = Annotated[list[str], names_argument("NAME...", Kind.BINDING)]
-ItsInstance = typer.Option(metavar="NAME", help="The instance.", autocompletion=completion.names(Kind.INSTANCE))
+ItsInstance = typer.Option(
+    metavar="NAME", help="The instance; or OWNER/NAME for a shared one.", autocompletion=completion.names(Kind.INSTANCE)
+)
 
 
 @dataclass
@@ -52,11 +54,14 @@ def bind(
     \b
     osb bind orders-app --instance orders-db --transform rename:uri=DATABASE_URL
     """
-    namespace, (name, instance) = in_one_namespace(session, (Kind.BINDING, name), (Kind.INSTANCE, instance))
-    binding = session.client.binding(namespace, name)
-    target = lookup.find_instance(session, namespace, instance)
-    plan = plan_of(session.client, target) if options.has_parameters else None
-    spec = {"instance": instance} | binding_options.spec() | ({"stableSecretName": True} if stable_secret_name else {})
+    key, target = binding_and_instance(session, name, instance)
+    binding = session.client.binding(key.namespace, key.name)
+    plan = lookup.plan_to_bind(session, key.namespace, target, needed=options.has_parameters)
+    spec = (
+        instance_fields(key, target)
+        | binding_options.spec()
+        | ({"stableSecretName": True} if stable_secret_name else {})
+    )
     spec |= options.spec(session.screen, parameter_schema(plan, Kind.BINDING))
     follow(session, waiting, [create(binding, spec, options.labels)])
 

@@ -104,6 +104,9 @@ class BrokerOptions:
         Literal["changed", "all"] | None, _text("changed|all", "Which parameters an update sends (changed).")
     ] = None
     check_schemas: Annotated[bool | None, typer.Option(help="Check parameters against the plan's schema (on).")] = None
+    shareable: Annotated[
+        list[str] | None, _text("GLOB", "An offering to let teams share, though its catalog does not.")
+    ] = None
     label: Labels = None
 
     @property
@@ -139,6 +142,7 @@ class BrokerOptions:
                 "extraGoneStatuses": self.gone_status,
                 "updateParameters": self.update_parameters,
                 "checkSchemas": self.check_schemas,
+                "shareable": self.shareable,
             }
         )
 

@@ -13,7 +13,7 @@ from osb_cli.commands.selection import WideSelection
 from osb_cli.commands.session import Session
 from osb_cli.commands.watch import watch_events
 from osb_cli.display import describe as display
-from osb_cli.display.rows import event_row
+from osb_cli.display.rows import event_row, shared_row
 from osb_cli.documents import key_of
 from osb_cli.workflows.advice import next_steps
 from osb_platform.model.names import Kind
@@ -33,6 +33,9 @@ def get(
         typer.Argument(metavar="KIND [NAME...]", autocompletion=completion.names(*ALL_KINDS, or_else=_KINDS)),
     ] = None,
     watch: Watch = False,
+    shared: Annotated[
+        bool, typer.Option("--shared", help="The instances that other namespaces share with it.")
+    ] = False,
 ) -> None:
     """List instances, bindings, brokers, offerings or plans. With no kind: instances and bindings.
 
@@ -41,7 +44,13 @@ def get(
     osb get instance orders-db -o yaml
     osb get --watch
     """
-    lists.get(session, words or [], selection, watch)
+    if not shared:
+        lists.get(session, words or [], selection, watch)
+    elif (words or ["instances"]) not in (["instances"], ["instance"]) or watch or selection != WideSelection():
+        raise typer.BadParameter("--shared goes with `instances`, and with no name or filter")
+    else:
+        nothing = f"No instance is shared with the namespace {session.namespace}."
+        lists.show(session, list(session.client.shared_instances(session.namespace)), shared_row, nothing)
 
 
 @command

@@ -10,8 +10,9 @@ from osb_cli.client.resources import Provisioned, Resource
 from osb_cli.commands.references import ALL_KINDS, KIND_WORDS, PROVISIONED, Reference, one_reference, references
 from osb_cli.commands.session import Session
 from osb_cli.documents import key_of
-from osb_platform.model.names import Kind, ProblemCode
-from osb_platform.model.views import Document, InstanceView
+from osb_cli.workflows.plans import plan_of, shared_plan
+from osb_platform.model.names import Key, Kind, ProblemCode
+from osb_platform.model.views import Document, InstanceView, PlanView
 from osb_platform.support.hints import near_matches
 
 _MOST_COMPARED = 500
@@ -30,6 +31,14 @@ def find_one(session: Session, words: Sequence[str], kinds: Sequence[Kind] = ALL
 def find_instance(session: Session, namespace: str, name: str) -> InstanceView:
     instance: InstanceView = find(session, Reference((Kind.INSTANCE,), name, namespace))
     return instance
+
+
+def plan_to_bind(session: Session, namespace: str, instance: Key, *, needed: bool = True) -> PlanView | None:
+    """For a binding in `namespace`. An instance of its own must exist; of another's, the API is the judge."""
+    if instance.namespace != namespace:
+        return shared_plan(session.client, namespace, instance) if needed else None
+    found = find_instance(session, namespace, instance.name)
+    return plan_of(session.client, found) if needed else None
 
 
 def find(session: Session, wanted: Reference, read: Callable[[Resource[Any]], Any] = Resource.find) -> Any:

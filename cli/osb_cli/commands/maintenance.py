@@ -19,7 +19,7 @@ from osb_cli.commands.references import PROVISIONED
 from osb_cli.commands.results import conclude, follow
 from osb_cli.commands.session import Session
 from osb_cli.commands.spec_options import BindingOptions, ResourceOptions
-from osb_cli.documents import key_of
+from osb_cli.documents import instance_of, key_of
 from osb_cli.workflows.dependants import with_bindings
 from osb_cli.workflows.edit import merge_patch
 from osb_cli.workflows.plans import parameter_schema, plan_of
@@ -57,9 +57,10 @@ def update(
         wrong = "transforms, rotation, readers, type or flatten" if is_instance else "plan"
         raise typer.BadParameter(f"{key} has no {wrong}")
     chosen = None
-    if options.has_parameters:
-        instance = document if is_instance else lookup.find_instance(session, key.namespace, document.spec.instance)
-        chosen = plan_of(session.client, instance, plan)
+    if options.has_parameters and is_instance:
+        chosen = plan_of(session.client, document, plan)
+    elif options.has_parameters:
+        chosen = lookup.plan_to_bind(session, key.namespace, instance_of(document))
     spec |= options.spec(session.screen, parameter_schema(chosen, document.kind))
     resource = lookup.handle(session, document)
     follow(session, waiting, [resource.patch(**merge_patch(resource, spec, options.labels, unset), confirm=confirm)])

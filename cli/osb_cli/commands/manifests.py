@@ -16,17 +16,27 @@ from osb_cli.workflows.diff import diff as diff_manifests
 Confirm = Annotated[
     bool, typer.Option("--confirm", help="Disable under deletion protection, and edit where the plan has drifted.")
 ]
+Evict = Annotated[bool, typer.Option("--cascade", help="Delete the bindings of namespaces that leave sharedWith.")]
 
 
 @command
-def apply(file: Files, waiting: WaitOptions, session: Session, confirm: Confirm = False, yes: Yes = False) -> None:
+def apply(
+    file: Files,
+    waiting: WaitOptions,
+    session: Session,
+    confirm: Confirm = False,
+    cascade: Evict = False,
+    yes: Yes = False,
+) -> None:
     """Create and change what the manifests describe. All are checked before any is sent, and nothing is deleted.
 
     \b
     osb apply -f services.yaml
     osb apply -f platform/ -f shop/
     """
-    results = apply_manifests(session.client, session.reporter(yes), waiting, _load(session, file), confirm=confirm)
+    results = apply_manifests(
+        session.client, session.reporter(yes), waiting, _load(session, file), confirm=confirm, cascade=cascade
+    )
     conclude(session, results, as_list=True)
 
 

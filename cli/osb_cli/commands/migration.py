@@ -19,10 +19,10 @@ from osb_cli.commands.options import (
     pairs,
     without_none,
 )
-from osb_cli.commands.references import in_one_namespace
+from osb_cli.commands.references import binding_and_instance, in_one_namespace
 from osb_cli.commands.results import follow
 from osb_cli.commands.session import ManifestSession, Session
-from osb_cli.commands.spec_options import BindingOptions, ResourceOptions, StableSecretName
+from osb_cli.commands.spec_options import BindingOptions, ResourceOptions, StableSecretName, instance_fields
 from osb_cli.display.formats import to_json, to_yaml
 from osb_cli.display.import_report import show_import
 from osb_cli.inputs import files
@@ -33,7 +33,7 @@ from osb_cli.text import count
 from osb_cli.workflows.convert import convert as convert_manifests
 from osb_cli.workflows.export import export as export_platform
 from osb_cli.workflows.import_ import import_ as import_inventory
-from osb_cli.workflows.plans import parameter_schema, plan_for, plan_of
+from osb_cli.workflows.plans import parameter_schema, plan_for
 from osb_platform.model.names import Kind
 
 ClusterId = Annotated[
@@ -114,13 +114,14 @@ def adopt(
     if bool(offering) == bool(instance):
         raise typer.BadParameter("give --offering for an instance, or --instance for a binding")
     client, kind = session.client, Kind.INSTANCE if offering else Kind.BINDING
-    words = (kind, name), (Kind.BROKER, broker), (Kind.INSTANCE, instance)
-    namespace, (name, broker, instance) = in_one_namespace(session, *words)
     if offering:
-        chosen = plan_for(client, namespace, offering, plan, broker or None)
+        namespace, (name, broker) = in_one_namespace(session, (kind, name), (Kind.BROKER, broker))
+        chosen, spec = plan_for(client, namespace, offering, plan, broker or None), {}
     else:
-        chosen = plan_of(client, lookup.find_instance(session, namespace, instance))
-    spec = without_none({"offering": offering, "plan": plan, "broker": broker or None, "instance": instance or None})
+        key, target = binding_and_instance(session, name, str(instance))
+        namespace, name, spec = key.namespace, key.name, instance_fields(key, target)
+        chosen = lookup.plan_to_bind(session, namespace, target)
+    spec |= without_none({"offering": offering, "plan": plan, "broker": broker or None})
     spec |= binding_options.spec() | options.spec(session.screen, parameter_schema(chosen, kind))
     spec |= {"stableSecretName": True} if stable_secret_name else {}
     identity = {"kind": kind, "namespace": namespace, "name": name, "labels": options.labels}

@@ -11,7 +11,7 @@ from osb_cli.display import marketplace as display
 from osb_cli.display.describe import show_advice
 from osb_cli.display.marketplace import Offers
 from osb_cli.namespace import scope_flag
-from osb_platform.model.names import Kind
+from osb_platform.model.names import BUILT_IN, Kind
 from osb_platform.model.views import OfferingView, PlanView
 from osb_platform.support.hints import near_matches
 
@@ -36,6 +36,8 @@ def browse(session: Session, words: Sequence[str], brokers: Sequence[str], free:
         _show_in_full(session, namespace, found)
     else:
         display.show_offerings(screen, found)
+        if all(offering.broker == BUILT_IN.name for offering, _ in everything):
+            screen.note(f"No broker offers anything in the namespace {namespace}. `osb broker add` registers one.")
         if screen.out.is_terminal:
             screen.note()
             screen.note("`osb marketplace OFFERING` shows plans, costs and parameters.")

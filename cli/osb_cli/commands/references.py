@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import typer
 
 from osb_cli.commands.session import Session
-from osb_platform.model.names import Kind
+from osb_platform.model.names import Key, Kind
 from osb_platform.support.hints import near_matches
 
 PROVISIONED = (Kind.INSTANCE, Kind.BINDING)
@@ -57,6 +57,20 @@ def one_reference(session: Session, words: Sequence[str], kinds: Sequence[Kind])
         hint = near_matches(words[0], (kind.lower() for kind in kinds))
         raise typer.BadParameter(f"give one NAME, or KIND NAME{hint}")
     return named[0]
+
+
+def binding_and_instance(session: Session, binding: str, instance: str) -> tuple[Key, Key]:
+    """`OWNER/NAME` is an instance that is shared. With any other form, the two are in one namespace."""
+    if is_shared_name(instance):
+        named = reference(session, binding, Kind.BINDING)
+        return session.key(Kind.BINDING, named.name, named.namespace), Key(Kind.INSTANCE, *instance.split("/"))
+    namespace, (binding, instance) = in_one_namespace(session, (Kind.BINDING, binding), (Kind.INSTANCE, instance))
+    return Key(Kind.BINDING, namespace, binding), Key(Kind.INSTANCE, namespace, instance)
+
+
+def is_shared_name(word: str) -> bool:
+    parts = word.split("/")
+    return len(parts) == 2 and all(parts) and parts[0].lower() not in KIND_WORDS
 
 
 def in_one_namespace(session: Session, *words: tuple[Kind, str | None]) -> tuple[str, list[str]]:

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from osb_cli.client import MissingSecret
+from osb_cli.commands import lists
 from osb_cli.commands.options import Yes, command
 from osb_cli.commands.session import Session
 from osb_cli.inputs.fragments import read_object
@@ -42,6 +43,14 @@ def set_(
 
     session.client.put_secret(namespace, name, fragment.typed(fragment.value, _AUTH_FIELDS, secret=True))
     session.screen.line(session.screen.mark(True), f"{title} is stored")
+
+
+@app.command("list")
+@command
+def list_(session: Session, global_: Global = False) -> None:
+    """List the secrets' names, and no values. A new one may take a few minutes to show."""
+    secrets = list(session.client.secrets(_place(session, "", global_)[0]))
+    lists.show(session, secrets, lambda secret: {"name": secret.name}, "There are no secrets.")
 
 
 @app.command()

@@ -11,7 +11,7 @@ import typer
 from osb_cli.client import Failure, Filters
 from osb_cli.commands import lookup
 from osb_cli.commands.options import BrokerNames, from_argv
-from osb_cli.commands.references import reference
+from osb_cli.commands.references import Reference, is_shared_name, reference
 from osb_cli.commands.session import Session
 from osb_cli.documents import key_of
 from osb_platform.model.names import Kind, Phase
@@ -75,7 +75,10 @@ class Selection:
     def _scopes(self, session: Session) -> Iterator[tuple[str | None, Filters]]:
         """Where to look, and for which brokers and instances: a name that has a namespace is sought only there."""
         brokers = [reference(session, word, Kind.BROKER) for word in self.broker or []]
-        instances = [reference(session, word, Kind.INSTANCE) for word in self._instances()]
+        instances = [
+            Reference((Kind.INSTANCE,), word) if is_shared_name(word) else reference(session, word, Kind.INSTANCE)
+            for word in self._instances()
+        ]
         scopes: dict[str | None, dict[Kind, list[str]]] = {}
         for named in product(*filter(None, [brokers, instances])):
             written = {one.namespace for one in named if one.namespace}

@@ -10,6 +10,7 @@ from osb_cli.commands.options import Labels, duration_option, pairs, without_non
 from osb_cli.display.screen import Screen
 from osb_cli.inputs.parameters import misspellings, read_parameters
 from osb_cli.inputs.scalars import Schema
+from osb_platform.model.names import Key
 
 _TRANSFORMS = "rename:FROM=TO, add:KEY=TEXT, path:KEY=JMESPATH, from:SECRET or remove:KEY"
 
@@ -88,6 +89,11 @@ class BindingOptions:
                 "flatten": self.flatten,
             }
         )
+
+
+def instance_fields(binding: Key, instance: Key) -> dict[str, Any]:
+    owner = {} if instance.namespace == binding.namespace else {"instanceNamespace": instance.namespace}
+    return {"instance": instance.name, **owner}
 
 
 def _transform(step: str) -> dict[str, Any]:

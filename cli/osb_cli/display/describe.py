@@ -6,7 +6,7 @@ from datetime import datetime
 from osb_cli.display.formats import to_json
 from osb_cli.display.rows import cells, event_row, health_text, phase_text, resource_row
 from osb_cli.display.screen import Cell, Screen, joined, styled
-from osb_cli.documents import key_of, operation_of, phase_of
+from osb_cli.documents import instance_name, key_of, operation_of, phase_of
 from osb_cli.text import count, duration, relative
 from osb_cli.workflows.advice import Advice
 from osb_platform.model.reasons import Reason
@@ -99,13 +99,16 @@ def _instance(instance: InstanceView) -> Fields:
     yield "Plan", f"{status.plan} (the spec says {spec.plan})" if differs else status.plan or spec.plan
     upgrade = styled("(upgrade available)", "yellow") if status.upgrade_available else ""
     yield "Version", joined(status.maintenance_version or "", upgrade)
+    guests = {guest: status.guests.get(guest, 0) for guest in (*spec.shared_with, *status.guests)}
+    for guest, number in guests.items():
+        yield "Shared with" if guest in spec.shared_with else "Unshared from", f"{guest} ({count(number, 'binding')})"
     yield "Dashboard", status.dashboard_url
     yield "Broker says", to_json(status.metadata, None) if status.metadata else None
 
 
 def _binding(binding: BindingView) -> Fields:
     spec, status = binding.spec, binding.status
-    yield "Instance", spec.instance
+    yield "Instance", instance_name(binding)
     yield "Service", status.offering and f"{status.offering}/{status.plan}"
     yield "Type", spec.type
     yield "Secret", status.secret_arn

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from osb_cli.display.screen import Cell, joined, styled
-from osb_cli.documents import phase_of
+from osb_cli.documents import instance_name, phase_of
 from osb_cli.text import age, count
 from osb_platform.model.names import Health, Phase
 from osb_platform.model.reasons import Reason
@@ -16,6 +16,7 @@ from osb_platform.model.views import (
     EventView,
     InstanceView,
     PolicyView,
+    SharedInstanceView,
 )
 
 Row = dict[str, Cell]
@@ -44,12 +45,21 @@ def resource_row(document: Document, with_namespace: bool = False) -> Row:
     if isinstance(document, InstanceView):
         row |= {"offering": document.spec.offering, "plan": document.status.plan or document.spec.plan or "-"}
     if isinstance(document, BindingView):
-        row |= {"instance": document.spec.instance}
+        row |= {"instance": instance_name(document)}
     return row | {
         "phase": phase_text(phase_of(document)),
         "age": age(document.metadata.created_at),
         "notes": _notes(document),
     }
+
+
+def shared_row(instance: SharedInstanceView) -> Row:
+    row: Row = {
+        "instance": f"{instance.namespace}/{instance.name}",
+        "offering": instance.offering,
+        "plan": instance.plan,
+    }
+    return row | {"phase": phase_text(instance.phase), "usable": "yes" if instance.usable else "no"}
 
 
 def event_row(event: EventView) -> Row:
@@ -100,6 +110,8 @@ def _notes(document: Document) -> Text:
         notes += [styled(f"warning: {warning}", "yellow") for warning in document.status.warnings]
     if isinstance(document, InstanceView) and document.status.upgrade_available:
         notes.append(styled("upgrade available", "yellow"))
+    if isinstance(document, InstanceView) and document.spec.shared_with:
+        notes.append(styled("shared", "dim"))
     if isinstance(document, BindingView) and document.status.previous:
         notes.append(styled("old credentials still valid", "dim"))
     return Text(", ").join(map(joined, notes))

@@ -159,4 +159,6 @@ def _name(item: dict[str, Any], implied: str | None) -> str:
         is_implied = identity["namespace"] == implied and item["kind"] != Kind.BROKER
         namespace = None if is_implied else identity["namespace"]
         return "/".join(filter(None, [namespace, item["kind"].lower(), identity["name"]]))
+    if "usable" in item:  # a shared instance, as `--instance` takes it
+        return f"{item['namespace']}/{item['name']}"
     return "/".join(str(item[part]) for part in ("offering", "name", "namespace") if item.get(part))

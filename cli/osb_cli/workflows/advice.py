@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from osb_cli.client import Client, Forbidden, NotFound
-from osb_cli.documents import key_of
+from osb_cli.documents import is_guest, is_user_provided, key_of
 from osb_cli.namespace import scope_flag
 from osb_platform.model.names import GLOBAL, Key, Kind, Phase
 from osb_platform.model.reasons import Reason
@@ -123,7 +123,11 @@ def _fitting(steps: list[Advice], document: Document) -> Iterator[Advice]:
     for step in steps:
         if isinstance(document, BrokerView) and step in (_BROKER, _EDIT):
             continue
-        if step == _KEEP and not document.metadata.deleted_at:
+        if "{broker}" in step[0] and is_user_provided(document):
+            continue
+        if isinstance(document, BindingView) and is_guest(document) and "{instance}" in step[0]:
+            yield "osb get instances --shared{scope}", "see how the instance is doing; only its owner can change it"
+        elif step == _KEEP and not document.metadata.deleted_at:
             yield "osb enable {target}", step[1]
         elif step == _WAIT and document.metadata.deleted_at:
             yield "osb wait {target} --deleted", step[1]

@@ -9,6 +9,7 @@ from osb_cli.inputs.manifests import Manifest
 from osb_cli.workflows.delete import DISABLING, loss, require_confirm
 from osb_cli.workflows.diff import Difference, compare, located, report_protection
 from osb_cli.workflows.reporter import Reporter
+from osb_cli.workflows.share import EVICTING
 from osb_cli.workflows.wait import WaitPolicy, WaitResult, raise_failures, settle
 from osb_platform.model.names import Kind, Phase
 from osb_platform.model.views import Document
@@ -27,11 +28,20 @@ class _Stage(IntEnum):
 
 
 def apply(
-    client: Client, reporter: Reporter, waiting: WaitPolicy, manifests: Sequence[Manifest], *, confirm: bool = False
+    client: Client,
+    reporter: Reporter,
+    waiting: WaitPolicy,
+    manifests: Sequence[Manifest],
+    *,
+    confirm: bool = False,
+    cascade: bool = False,
 ) -> list[WaitResult]:
-    """All are checked before any is sent. `confirm` overrides deletion protection, and a plan that has drifted."""
+    """All are checked before any is sent.
+
+    `confirm` overrides deletion protection, and a plan that has drifted. `cascade` lets an unshare delete bindings.
+    """
     changes = compare(client, manifests, "Nothing was sent.", confirm=confirm)
-    _ask(reporter, changes, confirm)
+    _ask(reporter, changes, confirm, cascade)
     results: list[WaitResult] = []
     unsettled: list[Document] = []
     for stage in _Stage:
@@ -39,7 +49,7 @@ def apply(
         changes = [change for change in changes if _stage(change) is not stage]
         sent = []
         for change in now:
-            document = _send(client, reporter, change, confirm)
+            document = _send(client, reporter, change, confirm, cascade)
             if change.action != "none":
                 sent.append(document)
             elif document.settled and document.status.phase is not Phase.FAILED:
@@ -58,8 +68,12 @@ def apply(
     return results + settle(client, reporter, waiting, unsettled)
 
 
-def _ask(reporter: Reporter, changes: Sequence[Difference], confirm: bool) -> None:
+def _ask(reporter: Reporter, changes: Sequence[Difference], confirm: bool, cascade: bool) -> None:
     report_protection(reporter, changes)
+    if lost := [line for change in changes for line in change.evicts]:
+        if not cascade:
+            raise Failure("a namespace that has bindings would leave sharedWith; add --cascade. Nothing was sent.")
+        reporter.confirm(EVICTING, lost)
     if to_disable := [change.current for change in changes if change.disables and change.current]:
         require_confirm(to_disable, confirm)
         reporter.confirm(DISABLING, map(loss, to_disable))
@@ -79,7 +93,7 @@ def _compared_again(client: Client, changes: Sequence[Difference], confirm: bool
     return again
 
 
-def _send(client: Client, reporter: Reporter, change: Difference, confirm: bool) -> Document:
+def _send(client: Client, reporter: Reporter, change: Difference, confirm: bool, cascade: bool) -> Document:
     document = change.current
     if document is None or change.action != "none":
         try:
@@ -90,6 +104,7 @@ def _send(client: Client, reporter: Reporter, change: Difference, confirm: bool)
                 if_unchanged=change.current,
                 if_absent=change.current is None,
                 confirm=confirm,
+                cascade=cascade and bool(change.evicts),
             )
         except ApiError as error:
             raise Failure(f"{located(change.manifest, error)}\n{_STOPPED}") from error

@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 
 from osb_cli.client import Client, Failure, Provisioned
-from osb_cli.documents import key_of
+from osb_cli.documents import is_user_provided, key_of
 from osb_cli.namespace import scope_flag
 from osb_cli.workflows.dependants import with_bindings
 from osb_cli.workflows.reporter import Reporter
+from osb_cli.workflows.share import guests_lost
 from osb_cli.workflows.wait import WaitPolicy, WaitResult, raise_failures, settle
 from osb_platform.model.names import Key, Kind, Phase
 from osb_platform.model.reasons import Reason
@@ -25,6 +26,11 @@ _LOSSES = {
 
 
 def loss(document: Document) -> str:
+    if is_user_provided(document) and not _absent(document):
+        kept = (
+            "its secret is deleted, but nothing is revoked" if document.kind is Kind.BINDING else "nothing is destroyed"
+        )
+        return f"{key_of(document)}: it is user-provided, so {kept}"
     return f"{key_of(document)}: {'it is not at its broker' if _absent(document) else _LOSSES[document.kind]}"
 
 
@@ -45,7 +51,7 @@ def delete(
 ) -> list[WaitResult]:
     doomed = _with_dependants(client, documents, cascade, lambda binding: binding.metadata.deleted_at is None)
     _require_unprotected(doomed)
-    reporter.confirm("This deletes, for good:", map(loss, doomed))
+    reporter.confirm("This deletes, for good:", [*_guests(documents, cascade), *map(loss, doomed)])
 
     def request(document: Document) -> Document:
         resource = client.resource(key_of(document))
@@ -86,6 +92,8 @@ def disable(
         client, documents, cascade, lambda binding: not (binding.spec.disabled or binding.metadata.deleted_at)
     )
     require_confirm(doomed, confirm)
+    if guests := _guests(documents, cascade=True):
+        raise Failure("\n  ".join(["these are in the way; `osb unshare --cascade` deletes them:", *guests]))
     reporter.confirm(DISABLING, map(loss, doomed))
     return _dependants_first(
         client,
@@ -102,7 +110,9 @@ def abandon(
     doomed = _with_dependants(client, documents, cascade, lambda binding: True)
     _require_unprotected(doomed)
     consequence = "This forgets records and secrets. The broker keeps, and may go on charging for:"
-    reporter.confirm(consequence, (f"{key_of(one)}: {_ids(one)}" for one in doomed))
+    reporter.confirm(
+        consequence, [*(f"{key_of(one)}: {_ids(one)}" for one in doomed), *_guests(documents, cascade, abandon=True)]
+    )
 
     def request(document: Document) -> Document:
         resource = client.resource(key_of(document))
@@ -124,6 +134,13 @@ def _require_unprotected(doomed: Sequence[Document]) -> None:
     if protected := [key_of(one) for one in existing if is_protected(one)]:
         lift = f"osb update {protected[0].kind.lower()} {protected[0].name}{scope_flag(protected[0])} --no-protect"
         raise Failure(f"deletion protection is on for {', '.join(map(str, protected))}; lift it with `{lift}`")
+
+
+def _guests(documents: Sequence[Document], cascade: bool, *, abandon: bool = False) -> list[str]:
+    lost = [line for one in documents if isinstance(one, InstanceView) for line in guests_lost(one)]
+    if lost and not cascade:
+        raise Failure("\n  ".join(["these are in the way; add --cascade to take them too:", *lost]))
+    return [line.rpartition(":")[0] for line in lost] if abandon else lost
 
 
 def _with_dependants(

@@ -23,7 +23,7 @@ def _every_binding(client: Client, instance: Document) -> list[BindingView]:
         return []
     listing = client.bindings(instance.metadata.namespace, instance=instance.metadata.name)
     bindings = list(listing)
-    if listing.warnings and len(bindings) < instance.status.bindings:
+    if listing.warnings and len(bindings) < instance.status.bindings - sum(instance.status.guests.values()):
         problem = f"{key_of(instance)} has bindings that the platform cannot read, so nothing was changed:"
         raise Failure("\n  ".join([problem, *listing.warnings]))
     return bindings

@@ -8,8 +8,9 @@ from osb_cli.client import ApiError, Client, Conflict, Failure, Forbidden, Inval
 from osb_cli.documents import canonical, editable, ordered
 from osb_cli.inputs.manifests import SPECS, Manifest, refuse
 from osb_cli.inputs.scalars import Schema
-from osb_cli.workflows.plans import Fetched, parameter_schema, plan_for, plan_of
+from osb_cli.workflows.plans import Fetched, parameter_schema, plan_for, plan_of, shared_plan
 from osb_cli.workflows.reporter import Action, Reporter
+from osb_cli.workflows.share import guests_lost
 from osb_platform.model.names import Key, Kind
 from osb_platform.model.views import BindingView, Document, InstanceView, PlanView
 from osb_platform.support.faults import undotted
@@ -49,6 +50,15 @@ class Difference:
         return self._was("disabled") is False and self.spec.get("disabled") is True
 
     @property
+    def evicts(self) -> list[str]:
+        """What the guests lose with whom it would no longer be shared."""
+        if not isinstance(self.current, InstanceView):
+            return []
+        return guests_lost(
+            self.current, list(set(self.current.spec.shared_with) - set(self.spec.get("sharedWith", ())))
+        )
+
+    @property
     def lifts_protection(self) -> bool:
         return self._was("deletionProtection") is True and self.spec["deletionProtection"] is False
 
@@ -71,6 +81,8 @@ def report_protection(reporter: Reporter, changes: Sequence[Difference]) -> None
     for change in changes:
         if change.lifts_protection:
             reporter.warn(f"this lifts the deletion protection of {change.key}")
+        for line in change.evicts:
+            reporter.warn(f"with --cascade, this deletes {line}")
         if change.keeps_protection:
             reporter.note(f"{change.key} keeps its deletion protection; only `deletionProtection: false` lifts it")
 
@@ -138,8 +150,9 @@ def _difference(
         checked = not new_catalog  # the new catalog's schema may type them otherwise
     try:
         # Whether something protected may be disabled is asked later, of all the changes at once.
+        evicts = isinstance(current, InstanceView) and bool(current.status.guests)
         confirm = confirm or bool(spec.get("disabled"))
-        after = editable(resource.put(spec, labels=manifest.labels, confirm=confirm, dry_run=True))
+        after = editable(resource.put(spec, labels=manifest.labels, confirm=confirm, cascade=evicts, dry_run=True))
     except (Invalid, Conflict, Forbidden) as error:
         if not _may_pass_later(manifest, error, new_catalog, everything, earlier):
             raise
@@ -168,6 +181,8 @@ def _may_pass_later(
 def _plan(client: Client, manifest: Manifest, everything: dict[Key, Manifest], fetched: Fetched) -> PlanView | None:
     key = _instance_key(manifest) or manifest.key
     spec = everything[key].spec if key in everything else {}
+    if key.namespace != manifest.key.namespace and not spec:
+        return shared_plan(client, manifest.key.namespace, key, fetched)
     if instance := client.instance(key.namespace, key.name).find():
         return plan_of(client, instance, spec.get("plan"), fetched)
     return (
@@ -180,4 +195,6 @@ def _plan(client: Client, manifest: Manifest, everything: dict[Key, Manifest], f
 def _instance_key(manifest: Manifest) -> Key | None:
     if manifest.key.kind is not Kind.BINDING:
         return None
-    return Key(Kind.INSTANCE, manifest.key.namespace, manifest.spec["instance"])
+    return Key(
+        Kind.INSTANCE, manifest.spec.get("instanceNamespace") or manifest.key.namespace, manifest.spec["instance"]
+    )

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from osb_cli.client import Client, Conflict, Failure, MissingSecret, Unreachable
+from osb_cli.client import Client, Conflict, Failure, MissingSecret, Provisioned, Unreachable
+from osb_cli.documents import canonical
 from osb_cli.inputs.migration.transfer import Inventory, Transfer, secret_names
 from osb_cli.workflows.handover import adopt_command, differences
 from osb_cli.workflows.reporter import Reporter
 from osb_cli.workflows.wait import WaitPolicy, settle
 from osb_platform.model.names import GLOBAL, Key, Kind, Phase, ProblemCode
 from osb_platform.model.reasons import Reason
+from osb_platform.model.specs import BrokerSpec
 from osb_platform.model.views import (
     BindingView,
     BrokerView,
@@ -29,6 +31,7 @@ __all__ = ["ImportResult", "Verdict", "import_"]
 Verdict = Literal["imported", "present", "planned", "left behind"]
 
 _THREADS = 4
+_BEHAVIOUR = ("platform", "updateParameters", "context", "catalogRestrictions")
 
 
 @dataclass
@@ -125,14 +128,14 @@ class _Importer:
         if not transfer.adoption or not (self._dry_run or transfer.credentials is not None or transfer.secrets):
             return
         if key.kind is Kind.BINDING:
-            needed = [self._results.get(Key(Kind.INSTANCE, key.namespace, transfer.spec["instance"]))]
+            needed = [self._results.get(transfer.instance_key)]
         else:
             needed = [result for result in self._results.values() if result.transfer.key.kind is Kind.BROKER]
         if not any(result and result.verdict == "planned" for result in needed):
             self._adopt(transfer, dry_run=True)
 
     def _adopt(self, transfer: Transfer, *, dry_run: bool = False) -> Document:
-        key, adoption = transfer.key, dict(transfer.adoption or {})
+        key, adoption = transfer.key, {**(transfer.adoption or {}), "unlessDeleted": True}
         adoption |= {} if transfer.credentials is None else {"credentialsFrom": _staging_name(key)}
         identity = {"kind": key.kind, "namespace": key.namespace, "name": key.name, "labels": transfer.labels}
         given = {name: value for name, value in adoption.items() if value not in (None, False)}
@@ -152,7 +155,7 @@ class _Importer:
         if transfer.key.kind is Kind.INSTANCE:
             self._name_plan(transfer)
         if transfer.key.kind is Kind.BINDING:
-            instance = self._results.get(Key(Kind.INSTANCE, transfer.key.namespace, transfer.spec["instance"]))
+            instance = self._results.get(transfer.instance_key)
             if instance and instance.verdict == "left behind":
                 raise Failure(f"its instance {transfer.spec['instance']} is left behind")
             if transfer.adoption and transfer.credentials is None:
@@ -201,8 +204,7 @@ class _Importer:
         return any(found.status.usable for key in keys if (found := self._client.resource(key).find()))
 
     def _find_credentials(self, transfer: Transfer, planned: Transfer | None) -> None:
-        namespace = transfer.key.namespace
-        instance = self._client.instance(namespace, transfer.spec["instance"]).find()
+        instance = self._client.instance(transfer.instance_key.namespace, transfer.instance_key.name).find()
         retrievable = self._is_retrievable(instance) if instance else planned and planned.bindings_retrievable
         adoption = transfer.adoption or {}
         if retrievable is not False and not (
@@ -233,6 +235,10 @@ class _Importer:
         document: Document
         if isinstance(unfinished, BrokerView) and unfinished.spec.url != transfer.spec["url"]:
             document = resource.patch({"url": transfer.spec["url"]})
+        elif unfinished and unfinished.status.reason == Reason.ADOPTION_FAILED and isinstance(resource, Provisioned):
+            resource.abandon()  # it holds nothing, and the file may have more to say now
+            resource.wait_deleted(self._waiting.seconds_left())
+            document = self._adopt(transfer)
         elif unfinished:
             document = resource.retry()
         elif transfer.adoption is None:
@@ -284,16 +290,25 @@ def _is_done(transfer: Transfer, current: Document) -> bool:
         # Registering it first is how a broker gets an address that works outside the cluster.
         if current.spec.url != transfer.spec["url"] and current.status.usable:
             transfer.notes.append(f"it is registered here at {current.spec.url}, which answers, and is left so")
+        here, wanted = (
+            current.spec.model_dump(),
+            BrokerSpec.model_validate({**transfer.spec, "url": current.spec.url}).model_dump(),
+        )
+        if others := [name for name in _BEHAVIOUR if name in transfer.spec and here.get(name) != wanted.get(name)]:
+            lacking = canonical({name: transfer.spec[name] for name in others})
+            transfer.notes.append(f"it is left as it is registered here, which is not with {lacking}")
         return current.status.usable
     assert isinstance(current.status, ResourceStatus)
     status = current.status
+    if transfer.adoption and status.reason == Reason.ADOPTION_FAILED and current.settled:
+        return False
     if transfer.adoption and transfer.adoption["externalId"] not in (
         status.adopted_id,
         status.external_id,
         *status.retiring,
     ):
         raise Failure("its name is taken here, by something with another external id")
-    unfinished = status.reason in (Reason.ADOPTION_FAILED, Reason.SECRET_UNAVAILABLE) and not _has_arrived(current)
+    unfinished = status.reason == Reason.SECRET_UNAVAILABLE and not _has_arrived(current)
     return not (transfer.adoption and unfinished)
 
 

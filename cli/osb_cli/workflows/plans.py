@@ -3,10 +3,10 @@
 from osb_cli.client import Client, Forbidden, NotFound
 from osb_cli.documents import key_of
 from osb_cli.inputs.scalars import Schema
-from osb_platform.model.names import Kind
+from osb_platform.model.names import Key, Kind
 from osb_platform.model.views import InstanceView, PlanView
 
-__all__ = ["parameter_schema", "plan_for", "plan_of"]
+__all__ = ["parameter_schema", "plan_for", "plan_of", "shared_plan"]
 
 Fetched = dict[tuple[str, str | None, str | None], list[PlanView]]
 """The lists that a series of look-ups has fetched so far, by namespace, broker and offering."""
@@ -36,6 +36,14 @@ def plan_of(
         return next((plan for plan in plans if plan.id == status.plan_id), None)
     name = new_plan or instance.spec.plan
     return next((plan for plan in plans if name in (None, plan.name, plan.id) and not plan.removed), None)
+
+
+def shared_plan(client: Client, guest: str, instance: Key, fetched: Fetched | None = None) -> PlanView | None:
+    """The plan of another namespace's instance, as far as the guest's own marketplace has it."""
+    for one in client.shared_instances(guest):
+        if (one.namespace, one.name) == (instance.namespace, instance.name):
+            return plan_for(client, guest, one.offering, one.plan, None, fetched)
+    return None
 
 
 def parameter_schema(plan: PlanView | None, kind: Kind) -> Schema:

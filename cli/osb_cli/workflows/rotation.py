@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from osb_cli.client import Client, Failure
-from osb_cli.documents import key_of
+from osb_cli.documents import is_user_provided, key_of
 from osb_cli.workflows.reporter import Reporter
 from osb_cli.workflows.wait import WaitPolicy, WaitResult, settle
 from osb_platform.model.reasons import Reason
@@ -22,6 +22,9 @@ def rotate(
 ) -> list[WaitResult]:
     """A rotation that fails is an error, although the binding may stay Ready with its old credentials."""
     keys = map(key_of, bindings)
+    for binding in filter(is_user_provided, bindings):
+        way = "change the password at the service, and then update the instance"
+        reporter.warn(f"{key_of(binding)} is user-provided, so a rotation revokes nothing; {way}")
     accepted = [client.binding(key.namespace, key.name).rotate(overlap_seconds=overlap_seconds) for key in keys]
     return settle(client, reporter, waiting, accepted, failing=[Reason.ROTATION_FAILED])
 

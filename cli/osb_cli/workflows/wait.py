@@ -2,17 +2,18 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from osb_cli.client import Client, Failure, NotFound, ResourceFailed, WaitError, WaitTimeout
-from osb_cli.documents import key_of, phase_of
+from osb_cli.documents import instance_of, is_guest, is_user_provided, key_of, phase_of
 from osb_cli.namespace import scope_flag
 from osb_cli.text import duration
 from osb_cli.workflows.advice import next_steps
 from osb_cli.workflows.reporter import Reporter, Tracker
-from osb_platform.model.names import Key
+from osb_platform.model.names import Key, Phase
 from osb_platform.model.reasons import Reason
-from osb_platform.model.views import BindingView, Document, ResourceStatus
+from osb_platform.model.views import BindingView, Document, InstanceView, ResourceStatus
 
 __all__ = ["WaitPolicy", "WaitResult", "raise_failures", "settle"]
 
@@ -120,9 +121,11 @@ def _await(
             resource.wait_deleted(waiting.seconds_left(), progress=observe)
             return WaitResult(key, None)
         document: Document = resource.wait(waiting.seconds_left(), progress=observe)
+        if is_user_provided(document) and isinstance(document, InstanceView) and document.status.bindings:
+            _await_secrets(client, key, waiting)
     except WaitTimeout as error:
         status = error.resource.status
-        late = f"{key} is still {phase_of(error.resource)} after {duration(waiting.timeout or 0)}"
+        late = f"{key_of(error.resource)} is still {phase_of(error.resource)} after {duration(waiting.timeout or 0)}"
         return WaitResult(key, error.resource, Failure(late + (f": {status.message}" if status.message else "")))
     except WaitError as error:
         comfort = "\nIt is still usable." if error.resource.status.usable else ""
@@ -134,17 +137,45 @@ def _await(
     return WaitResult(key, document)
 
 
+def _await_secrets(client: Client, instance: Key, waiting: WaitPolicy) -> None:
+    """An update of what is user-provided has reached applications only once it is in their bindings' secrets."""
+    for binding in client.bindings(instance.namespace, instance=instance.name, phase=[Phase.READY, Phase.UPDATING]):
+        if not binding.settled:
+            with suppress(NotFound):
+                client.resource(key_of(binding)).wait(waiting.seconds_left())
+
+
 def _observer(client: Client, progress: Tracker) -> Callable[[Document], None]:
     def observe(document: Document) -> None:
         progress.show(document)
         # The platform would wait for ever, rightly; a user should not.
-        if isinstance(document, BindingView) and _waits_for_instance(document):
-            instance = client.instance(key_of(document).namespace, document.spec.instance).get()
-            if instance.settled and not instance.status.usable:
-                problem = f"{key_of(document)} stays Pending, because {key_of(instance)} is {instance.status.phase}"
-                raise ResourceFailed(problem, document)
+        if (
+            isinstance(document, BindingView)
+            and _waits_for_instance(document)
+            and (phase := _stuck_phase(client, document))
+        ):
+            raise ResourceFailed(
+                f"{key_of(document)} stays Pending, because {instance_of(document)} is {phase}", document
+            )
 
     return observe
+
+
+def _stuck_phase(client: Client, binding: BindingView) -> Phase | None:
+    """Of its instance, if that has settled and cannot be used."""
+    key = instance_of(binding)
+    if is_guest(binding):
+        shared = (one for one in client.shared_instances(key_of(binding).namespace) if not one.usable)
+        return next(
+            (
+                one.phase
+                for one in shared
+                if (one.namespace, one.name) == (key.namespace, key.name) and one.phase.is_settled
+            ),
+            None,
+        )
+    instance = client.instance(key.namespace, key.name).get()
+    return instance.status.phase if instance.settled and not instance.status.usable else None
 
 
 def _waits_for_instance(binding: BindingView) -> bool:

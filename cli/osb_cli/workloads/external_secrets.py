@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from osb_cli.client import Failure
+from osb_cli.display.formats import to_json
 from osb_cli.documents import key_of
 from osb_cli.text import duration
 from osb_cli.workloads.bound import Warn
@@ -65,8 +66,9 @@ def _target(binding: BindingView) -> dict[str, Any]:
         "creationPolicy": "Orphan" if inherited else "Owner",
         "deletionPolicy": "Retain",
     }
-    if binding.spec.type:
-        target["template"] = {"mergePolicy": "Merge", "data": {"type": binding.spec.type}}
+    if kind := binding.spec.type or (None if inherited else binding.status.offering):
+        literal = f"{{{{ {to_json(kind)} }}}}" if "{{" in kind else kind  # a broker named it, and this is a Go template
+        target["template"] = {"mergePolicy": "Merge", "data": {"type": literal}}
     return target
 
 

@@ -74,8 +74,8 @@ class _Relay:
 
 
 def _in_foreground() -> bool:
-    with suppress(OSError):
-        return os.tcgetpgrp(0) == os.getpgrp()
+    with suppress(OSError), Path("/dev/tty").open("rb") as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
     return False
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from osb_cli.workloads.bound import BoundService
+from osb_platform.model.names import EXTRAS_KEY
 
 __all__ = ["vcap_application", "vcap_services"]
 
@@ -28,7 +29,8 @@ def vcap_application(name: str, namespace: str) -> dict[str, Any]:
 
 
 def _entry(service: BoundService) -> dict[str, Any]:
-    status = service.binding.status
+    status, credentials = service.binding.status, dict(service.credentials)
+    extras = credentials.pop(EXTRAS_KEY) if isinstance(credentials.get(EXTRAS_KEY), dict) else {}
     return {
         "name": service.name,
         "label": service.offering,
@@ -39,8 +41,7 @@ def _entry(service: BoundService) -> dict[str, Any]:
         "instance_name": service.binding.spec.instance,
         "binding_guid": status.external_id,
         "binding_name": service.name,
-        "credentials": service.credentials,
-        # The secret keeps these two beside the credentials.
-        "syslog_drain_url": service.credentials.get("syslog_drain_url"),
-        "volume_mounts": service.credentials.get("volume_mounts", []),
+        "credentials": credentials,
+        "syslog_drain_url": extras.get("syslog_drain_url"),
+        "volume_mounts": extras.get("volume_mounts", []),
     }

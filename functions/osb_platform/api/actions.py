@@ -64,7 +64,7 @@ def cancel_deletion(api: Api, request: ApiRequest[ConfirmQuery]) -> ApiResponse:
     def cancel(record: Resource, instance: Instance | None) -> Resource:
         plan = api.applied_plan(instance or record)
         if instance:
-            intents.require_staying(instance)
+            intents.require_staying(instance, record.key.namespace)
         retrievable = record.retrievable(plan)
         return intents.cancel_deletion(record, request.caller, retrievable=retrievable, confirm=request.query.confirm)
 
@@ -113,7 +113,7 @@ def upgrade(api: Api, request: ApiRequest[Query]) -> ApiResponse:
 def rotate(api: Api, request: ApiRequest[RotateQuery]) -> ApiResponse:
     def ask(binding: Binding, instance: Instance | None) -> Resource:
         assert instance is not None
-        intents.require_staying(instance)
+        intents.require_staying(instance, binding.key.namespace)
         return intents.rotate(binding, request.caller, request.query.overlap_seconds)
 
     return _act(api, request, Binding, "A rotation was requested.", ask)

@@ -1,4 +1,4 @@
-"""Policies, and what release this is."""
+"""Policies, the names of secrets, and what release this is."""
 
 from osb_platform import __version__
 from osb_platform.api import pages
@@ -6,10 +6,11 @@ from osb_platform.api.context import Api, ApiRequest, ApiResponse
 from osb_platform.api.inputs import PageQuery, Query
 from osb_platform.api.problems import ProblemError, invalid, validated
 from osb_platform.catalog import globs
-from osb_platform.model.names import GLOBAL, ProblemCode
+from osb_platform.model.names import BUILT_IN, GLOBAL, ProblemCode
 from osb_platform.model.specs import Policy
-from osb_platform.model.views import Info, PolicyView
+from osb_platform.model.views import Info, PolicyView, SecretView
 from osb_platform.store.formats import FORMAT_VERSION
+from osb_platform.support import secret_paths
 
 
 def _view(namespace: str, policy: Policy) -> PolicyView:
@@ -34,7 +35,7 @@ def put_policy(api: Api, request: ApiRequest[Query]) -> ApiResponse:
     policy = validated(Policy, body)
     is_new = not api.policies.has(request.namespace)
     api.transact(lambda: api.policies.put(request.namespace, policy))
-    scopes = dict.fromkeys((request.namespace, GLOBAL))
+    scopes = dict.fromkeys((request.namespace, GLOBAL, BUILT_IN.namespace))
     brokers = dict.fromkeys(
         entry.broker for scope in scopes if policy.allowed_plans for entry in api.catalogs.offerings_in(scope)
     )
@@ -52,6 +53,12 @@ def list_policies(api: Api, request: ApiRequest[PageQuery]) -> ApiResponse:
     policies = api.policies.of_namespaces(after=pages.start(request), batch=request.query.limit + 1)
     rows = ((name, _view(name, policy) if isinstance(policy, Policy) else policy) for name, policy in policies)
     return ApiResponse(200, pages.page(request, rows))
+
+
+def list_secrets(api: Api, request: ApiRequest[PageQuery]) -> ApiResponse:
+    folder, after = secret_paths.inputs_folder(request.namespace), pages.start(request)
+    names = sorted(path.partition(f"/{folder}/")[2] for path in api.secret_names(folder))
+    return ApiResponse(200, pages.page(request, ((name, SecretView(name=name)) for name in names if name > after)))
 
 
 def info(api: Api, request: ApiRequest[Query]) -> ApiResponse:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from osb_platform.api import inheritance
+from osb_platform.api import inheritance, sharing
 from osb_platform.api.context import Api
 from osb_platform.api.inputs import check_parameters, check_size
 from osb_platform.api.marketplace import Marketplace
@@ -24,7 +24,7 @@ from osb_platform.model.resource import Binding, Instance, Resource
 from osb_platform.model.specs import BindingSpec, BrokerSpec, InstanceSpec, JsonObject, ResourceSpec
 from osb_platform.store import transforms
 from osb_platform.store.records import Change, unchanged
-from osb_platform.support import hints
+from osb_platform.support import hints, jsontext
 
 Spec = BrokerSpec | InstanceSpec | BindingSpec
 
@@ -57,11 +57,15 @@ def create(api: Api, key: Key, spec: Spec, caller: Caller) -> Change[Any]:
 
 def _bind(api: Api, key: Key, spec: BindingSpec, caller: Caller) -> Change[Binding]:
     change = new_binding(api, key, spec, caller)
-    _check_bind(api, spec, api.applied_plan(change.instance))
+    assert change.instance is not None
+    _check_bind(api, key, spec, change.instance)
     return change
 
 
-def _check_bind(api: Api, spec: BindingSpec, plan: Plan) -> None:
+def _check_bind(api: Api, key: Key, spec: BindingSpec, instance: Instance) -> None:
+    plan = api.applied_plan(instance)
+    if instance.key.namespace != key.namespace:
+        sharing.check_guest_bind(api, instance, key.namespace)
     if not plan.bindable:
         raise invalid("spec.instance", f"its plan {plan.path} is not bindable")
     _check_schema(api, plan, plan.bind_schema, spec, spec.parameters)
@@ -76,6 +80,7 @@ def _provision(api: Api, key: Key, spec: InstanceSpec, caller: Caller) -> Change
     defaults = defaults_for(broker.spec.default_parameters, plan)
     instance = replace(change.after, defaults=defaults, inherited=inheritance.inherited(api, key, broker))
     _check_provision(api, instance, plan)
+    sharing.check_share(api, instance, [])
     return replace(change, after=instance, most_instances=market.policy.max_instances)
 
 
@@ -89,12 +94,11 @@ def new_instance(
 
 
 def new_binding(api: Api, key: Key, spec: BindingSpec, caller: Caller) -> Change[Binding]:
-    instance = api.records.find(Instance, Key(Kind.INSTANCE, key.namespace, spec.instance))
-    if instance is None:
-        others = islice(api.records.listed(Kind.INSTANCE, key.namespace, after="", batch=200), 200)
-        hint = hints.choices(spec.instance, (other.key.name for other in others if isinstance(other, Record)))
-        raise invalid("spec.instance", f"namespace {key.namespace} has no instance {spec.instance}{hint}")
-    intents.require_staying(instance)
+    if spec.instance_namespace in (None, key.namespace):
+        instance = _own_instance(api, key.namespace, spec.instance)
+    else:
+        instance = sharing.shared_instance(api, str(spec.instance_namespace), spec.instance, key.namespace)
+    intents.require_staying(instance, key.namespace)
     if len(instance.roster) >= limits.BINDINGS_PER_INSTANCE:
         raise ProblemError(
             ProblemCode.LIMIT_REACHED,
@@ -105,7 +109,15 @@ def new_binding(api: Api, key: Key, spec: BindingSpec, caller: Caller) -> Change
     return Change(before=None, after=binding, instance=instance)
 
 
-def edit(api: Api, record: Record, spec: Spec, caller: Caller, *, confirm: bool) -> Change[Any]:
+def _own_instance(api: Api, namespace: str, name: str) -> Instance:
+    if instance := api.records.find(Instance, Key(Kind.INSTANCE, namespace, name)):
+        return instance
+    others = islice(api.records.listed(Kind.INSTANCE, namespace, after="", batch=200), 200)
+    hint = hints.choices(name, (other.key.name for other in others if isinstance(other, Record)))
+    raise invalid("spec.instance", f"namespace {namespace} has no instance {name}{hint}")
+
+
+def edit(api: Api, record: Record, spec: Spec, caller: Caller, *, confirm: bool, cascade: bool) -> Change[Any]:
     if isinstance(record, Broker) and isinstance(spec, BrokerSpec):
         _check_broker(api, record.key, spec)
         return Change(before=record, after=replace(intents.raised(record, caller), spec=spec))
@@ -114,10 +126,19 @@ def edit(api: Api, record: Record, spec: Spec, caller: Caller, *, confirm: bool)
     intents.check_edit(record, spec, confirm=confirm)
     edited, instance = replace(intents.raised(record, caller), spec=spec), api.instance_of(record)
     if isinstance(record, Instance) and isinstance(edited, Instance):
-        edited = _edited_instance(api, record, edited, confirm=confirm)
+        if _for_the_broker(record.spec) == _for_the_broker(edited.spec):
+            edited = replace(intents.renumbered(record, caller), spec=edited.spec)
+        else:
+            edited = _edited_instance(api, record, edited, confirm=confirm)
+        sharing.check_share(api, edited, record.spec.shared_with)
+        edited = intents.unshare(record, edited, cascade=cascade)
     if isinstance(record, Binding) and isinstance(spec, BindingSpec) and instance:
         _check_binding_edit(api, record, spec, instance)
     return Change(before=record, after=edited, instance=instance)
+
+
+def _for_the_broker(spec: InstanceSpec) -> str:
+    return jsontext.digest(spec.model_dump(exclude={"shared_with"}))
 
 
 def _check_broker(api: Api, key: Key, spec: BrokerSpec) -> None:
@@ -193,9 +214,14 @@ def _stays_at_broker(record: Resource, spec: ResourceSpec) -> str | None:
 
 
 def _check_binding_edit(api: Api, old: Binding, spec: BindingSpec, instance: Instance) -> None:
-    intents.require_staying(instance)
-    if spec.instance != old.spec.instance:
-        raise invalid("spec.instance", "is immutable; create another binding", ProblemCode.IMMUTABLE_FIELD)
+    intents.require_staying(instance, old.key.namespace)
+    kept = {
+        "instance": spec.instance == old.spec.instance,
+        "instanceNamespace": (spec.instance_namespace or old.key.namespace) == instance.key.namespace,
+        "stableSecretName": spec.stable_secret_name == old.spec.stable_secret_name,
+    }
+    for field in (field for field, same in kept.items() if not same):
+        raise invalid(f"spec.{field}", "is immutable; create another binding", ProblemCode.IMMUTABLE_FIELD)
     _check_transforms(spec)
     op, wanted = old.operation, parameters_digest(spec)
     sent = old.current or (op.request if isinstance(op, Create) else None)
@@ -208,7 +234,7 @@ def _check_binding_edit(api: Api, old: Binding, spec: BindingSpec, instance: Ins
         )
     plan = api.applied_plan(instance)
     if old.spec.disabled and not spec.disabled and not _stays_at_broker(old, spec):
-        _check_bind(api, spec, plan)
+        _check_bind(api, old.key, spec, instance)
     elif wanted != parameters_digest(old.spec):
         _check_schema(api, plan, plan.bind_schema, spec, spec.parameters)
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from osb_platform.api import admission, inheritance
+from osb_platform.api import admission, inheritance, sharing
 from osb_platform.api.context import Api, ApiRequest, ApiResponse
 from osb_platform.api.inputs import WriteQuery, check_size
 from osb_platform.api.marketplace import Marketplace
@@ -87,14 +87,14 @@ def _attempt(
 
 def _require_unowned(api: Api, record: Resource, adoption: Adoption) -> None:
     for claimed in (adoption.external_id, *(entry.external_id for entry in adoption.previous)):
-        if (owner := api.records.owner(record, claimed)) and owner != record.key:
+        if (owner := api.records.owner(record.broker, record.key.kind, claimed)) and owner != record.key:
             raise ProblemError(ProblemCode.EXTERNAL_ID_TAKEN, f"externalId: {claimed} belongs to {owner} already")
 
 
 def _require_not_deleted(api: Api, record: Resource, plan: Plan, adoption: Adoption) -> None:
     """Where the broker's word cannot fail the adoption, it would become Ready with nothing behind it."""
     on_trust = adoption.credentials_in_use or not record.retrievable(plan)
-    if on_trust and api.records.has_deleted(record, adoption.external_id):
+    if (on_trust or adoption.unless_deleted) and api.records.has_deleted(record, adoption.external_id):
         raise ProblemError(
             ProblemCode.CONFIRMATION_REQUIRED,
             f"externalId: {adoption.external_id} was adopted before, and has since been deleted at the broker; "
@@ -161,6 +161,7 @@ def _instance(api: Api, key: Key, adoption: Adoption, spec: InstanceSpec, caller
         plan = _unlisted_plan(api, offering, adoption.plan_id, spec.plan)
         guards.append(replace(put_plan(plan), expect=Expect.ABSENT))
     change = admission.new_instance(api, key, spec, caller, broker, plan)
+    sharing.check_guests(change.after)
     return replace(change, guards=[*change.guards, *guards]), plan
 
 

@@ -16,6 +16,7 @@ from osb_platform.model.catalog import Plan
 from osb_platform.model.names import Key, Kind, ProblemCode
 from osb_platform.model.record import Caller, Record
 from osb_platform.model.resource import Binding, Instance
+from osb_platform.store.built_in import WithBuiltIn
 from osb_platform.store.catalogs import Catalogs
 from osb_platform.store.policies import Policies
 from osb_platform.store.records import Change, Records
@@ -54,8 +55,10 @@ class ApiResponse:
 
 
 class Api:
-    def __init__(self, table: Table, guard: Guard, runtime: Runtime) -> None:
-        self.table = table
+    def __init__(self, table: Table, guard: Guard, runtime: Runtime, secret_names: Callable[[str], list[str]]) -> None:
+        """`secret_names` lists a folder under the platform's prefix. The API can read no secret's value."""
+        self.table = table = WithBuiltIn(table)
+        self.secret_names = secret_names
         self.guard = guard
         self.runtime = runtime
         self.records = Records(table)

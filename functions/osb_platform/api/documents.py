@@ -3,19 +3,21 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import cast
 
 from osb_platform.api import admission, pages
+from osb_platform.api.admission import Spec
 from osb_platform.api.context import Api, ApiRequest, ApiResponse
 from osb_platform.api.inputs import (
     BindingInput,
     BrokerInput,
     DocumentInput,
+    EditQuery,
     InstanceInput,
     ListQuery,
     MetadataInput,
     PageQuery,
     Query,
-    WriteQuery,
     merge_patch,
 )
 from osb_platform.api.presenter import Presenter, external_id
@@ -24,7 +26,7 @@ from osb_platform.lifecycle import intents
 from osb_platform.model.names import Key, Kind, ProblemCode
 from osb_platform.model.record import Broker, Record
 from osb_platform.model.resource import Binding, Instance, Resource
-from osb_platform.model.specs import BindingSpec, BrokerSpec, JsonObject
+from osb_platform.model.specs import BindingSpec, BrokerSpec, InstanceSpec, JsonObject
 from osb_platform.model.views import Document
 from osb_platform.store import history
 from osb_platform.store.formats import UnreadableItemError
@@ -37,23 +39,28 @@ INPUTS: dict[Kind, type[DocumentInput]] = {
     Kind.INSTANCE: InstanceInput,
     Kind.BINDING: BindingInput,
 }
-_LATER_FIELDS = frozenset({"type", "stable_secret_name", "flatten"})
+_LATER_FIELDS = {
+    BrokerSpec: {"update_parameters", "check_schemas", "shareable"},
+    InstanceSpec: {"shared_with"},
+    BindingSpec: {"instance_namespace", "type", "stable_secret_name", "flatten"},
+}
 
 
 def get(api: Api, request: ApiRequest[Query]) -> ApiResponse:
     return ApiResponse(200, Presenter(api).document(api.existing(Record, request.key)))
 
 
-def put(api: Api, request: ApiRequest[WriteQuery]) -> ApiResponse:
+def put(api: Api, request: ApiRequest[EditQuery]) -> ApiResponse:
     document = validated(INPUTS[request.kind], request.body)
     return api.transact(lambda: _write(api, request, api.records.find(Record, request.key), document))
 
 
-def patch(api: Api, request: ApiRequest[WriteQuery]) -> ApiResponse:
+def patch(api: Api, request: ApiRequest[EditQuery]) -> ApiResponse:
     def attempt() -> ApiResponse:
         record = api.existing(Record, request.key)
         stored = {"spec": _spec_of(record), "metadata": {"labels": record.labels}}
-        return _write(api, request, record, validated(INPUTS[request.kind], merge_patch(stored, request.body)))
+        document = validated(INPUTS[request.kind], merge_patch(stored, request.body))
+        return _write(api, request, record, document, patched=True)
 
     return api.transact(attempt)
 
@@ -63,19 +70,23 @@ def _spec_of(record: Record) -> JsonObject:
     return record.spec.model_dump()
 
 
-def _write(api: Api, request: ApiRequest[WriteQuery], record: Record | None, document: DocumentInput) -> ApiResponse:
+def _write(
+    api: Api, request: ApiRequest[EditQuery], record: Record | None, document: DocumentInput, *, patched: bool = False
+) -> ApiResponse:
     metadata, spec = document.metadata or MetadataInput(), document.spec
     _check_addressee(request.key, document.kind, metadata)
     _check_preconditions(request.key, record, metadata)
     admission.check_limits(spec)
+    if isinstance(record, Broker | Resource) and not patched:
+        spec = _with_later_fields(cast(Spec, record.spec), spec)
     if isinstance(record, Broker) and isinstance(spec, BrokerSpec) and record.from_format_1:
         spec = spec.model_copy(update={"update_parameters": spec.update_parameters or "all"})
-    if isinstance(record, Binding) and isinstance(spec, BindingSpec):
-        spec = _edited_binding(record.spec, spec)
     if record is None:
         change, what = admission.create(api, request.key, spec, request.caller), "Created."
     elif fields := _changed_fields(_spec_of(record), spec.model_dump()):
-        change = admission.edit(api, record, spec, request.caller, confirm=request.query.confirm)
+        change = admission.edit(
+            api, record, spec, request.caller, confirm=request.query.confirm, cascade=request.query.cascade
+        )
         what = f"Changed {', '.join(fields)}."
     else:
         change, what = Change(before=record, after=record), ""
@@ -84,13 +95,12 @@ def _write(api: Api, request: ApiRequest[WriteQuery], record: Record | None, doc
     return ApiResponse(200 if record else 201, Presenter(api).document(written))
 
 
-def _edited_binding(old: BindingSpec, new: BindingSpec) -> BindingSpec:
+def _with_later_fields(old: Spec, new: Spec) -> Spec:
     """A client that writes back exactly the fields of the first release has dropped the others unawares."""
-    if new.model_fields_set == BindingSpec.model_fields.keys() - _LATER_FIELDS:
-        return new.model_copy(update={name: getattr(old, name) for name in _LATER_FIELDS})
-    if new.stable_secret_name != old.stable_secret_name:
-        why = f"is immutable, and is {str(old.stable_secret_name).lower()}; keep it so, or create another binding"
-        raise invalid("spec.stableSecretName", why, ProblemCode.IMMUTABLE_FIELD)
+    later = _LATER_FIELDS[type(new)]
+    always_written = {name for name, value in new if value is not None} - later
+    if new.model_fields_set >= always_written and not new.model_fields_set & later:
+        return new.model_copy(update={name: getattr(old, name) for name in later})
     return new
 
 
@@ -194,11 +204,12 @@ def _matches(record: Record, query: ListQuery, presenter: Presenter) -> bool:
         others = (query.offering, query.plan, query.instance, query.external_id)
         return passes(query.broker, record.key.name) and not any(others)
     plan = presenter.plan_of(record) if query.plan or query.offering else None
-    instance = record.spec.instance if isinstance(record, Binding) else record.key.name
+    instance = record.instance_key if isinstance(record, Binding) else record.key
+    bare_name = instance.name if instance.namespace == record.key.namespace else None
     offering = record.spec.offering if isinstance(record, Instance) else None
     return (
         passes(query.broker, record.broker.name)
-        and passes(query.instance, instance)
+        and passes(query.instance, bare_name, f"{instance.namespace}/{instance.name}")
         and passes(query.offering, offering, plan.offering if plan else None)
         and passes(query.plan, *((plan.name, plan.id) if plan else ()))
         and passes(query.external_id, external_id(record), *record.external_ids)

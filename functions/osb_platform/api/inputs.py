@@ -68,7 +68,7 @@ class ListQuery(PageQuery):
     broker: list[str] = []
     offering: list[str] = []
     plan: list[str] = Field(default=[], description="Name or id; for a binding, its instance's")
-    instance: list[str] = []
+    instance: list[str] = Field(default=[], description="A name, or for a guest's binding `namespace/name`")
     external_id: list[str] = Field(default=[], description="Current or retiring")
     upgrade_available: bool | None = None
 
@@ -84,6 +84,10 @@ class ConfirmQuery(Query):
 
 class WriteQuery(ConfirmQuery):
     dry_run: bool = Field(default=False, description="Validate and answer, and store nothing")
+
+
+class EditQuery(WriteQuery):
+    cascade: bool = Field(default=False, description="Delete the bindings of the namespaces that leave `sharedWith`")
 
 
 class CascadeQuery(Query):

@@ -13,7 +13,7 @@ from osb_platform.api.problems import ProblemError, invalid
 from osb_platform.catalog import globs
 from osb_platform.model import limits
 from osb_platform.model.catalog import Offering, Plan
-from osb_platform.model.names import DNS_LABEL, GLOBAL, Key, Kind, ProblemCode
+from osb_platform.model.names import BUILT_IN, DNS_LABEL, GLOBAL, Key, Kind, ProblemCode
 from osb_platform.model.record import Broker
 from osb_platform.model.specs import Policy
 from osb_platform.model.views import OfferingView, PlanView
@@ -34,6 +34,7 @@ class Marketplace:
     def __init__(self, api: Api, namespace: str) -> None:
         self._api = api
         self._namespace = namespace
+        self._scopes = (namespace, GLOBAL, BUILT_IN.namespace)
         self._brokers: dict[Key, Broker | None] = {}
         self._listed: set[str] = set()
         """The scopes whose brokers have all been read."""
@@ -94,8 +95,8 @@ class Marketplace:
         return name in (None, key.name) and self.broker(key) is not None
 
     def offering(self, name: str, broker: str | None, *, even_removed: bool = False) -> Offering:
-        """By name, or failing that by id. The namespace's own brokers shadow the global ones."""
-        scopes, named = (self._namespace, GLOBAL), {}
+        """By name, or failing that by id. A namespace's own brokers come first, and the built-in one last."""
+        scopes, named = self._scopes, {}
         for scope in scopes:
             named[scope] = [e for e in self.catalogs.offerings_named(scope, name) if self._sees(e.broker, broker)]
             if found := [entry for entry in named[scope] if not entry.removed]:
@@ -109,20 +110,16 @@ class Marketplace:
         if matching:
             raise invalid("spec.offering", f"{name} has been removed from the catalog, and takes no new instances")
         some = [e for scope in scopes for e in islice(self.catalogs.offerings_in(scope), limits.CATALOG_PLANS)]
-        raise self._unknown_offering(
-            name, broker, [e.name for e in some if not e.removed and self._sees(e.broker, broker)]
-        )
+        raise self._unknown_offering(name, broker, [e for e in some if not e.removed and self._sees(e.broker, broker)])
 
-    def _unknown_offering(self, name: str, broker: str | None, names: list[str]) -> ProblemError:
+    def _unknown_offering(self, name: str, broker: str | None, seen: list[Offering]) -> ProblemError:
         if self.unreadable:
             return ProblemError(ProblemCode.UNREADABLE_ITEM, f"{name} was not found, but {self.unreadable[0]}")
-        if broker and not any(self.broker(Key(Kind.BROKER, scope, broker)) for scope in (self._namespace, GLOBAL)):
+        if broker and not any(self.broker(Key(Kind.BROKER, scope, broker)) for scope in self._scopes):
             return invalid("spec.broker", f"namespace {self._namespace} has no broker {broker}")
-        hint = (
-            hints.choices(name, names)
-            if names
-            else "; it sees none at all, so register a broker and wait until it is Ready"
-        )
+        hint = hints.choices(name, (entry.name for entry in seen))
+        if all(entry.broker == BUILT_IN for entry in seen):
+            hint += "; it sees no broker's at all, so register a broker and wait until it is Ready"
         return invalid("spec.offering", f"namespace {self._namespace} has no offering {name}{hint}")
 
     def plan(self, broker: Key, offering_id: str, name: str | None, *, keep: tuple[str, ...] = ()) -> Plan:
@@ -154,10 +151,18 @@ class Marketplace:
 
     def walk(self, query: CatalogQuery, scope_index: int, start: str) -> Iterator[tuple[str, Offering, bool]]:
         """Offerings from a place on, each with its own place and whether the namespace sees it."""
-        for index, scope in list(enumerate((self._namespace, GLOBAL)))[scope_index:]:
+        for index, scope in list(enumerate(self._scopes))[scope_index:]:
             first = start if index == scope_index else ""
             for entry in self._candidates(query, scope, first):
-                yield f"{index} {place_of_offering(entry)}", entry, self._sees(entry.broker, query.broker)
+                yield (
+                    f"{index} {place_of_offering(entry)}",
+                    entry,
+                    self._sees(entry.broker, query.broker) and not self._is_shadowed(entry),
+                )
+
+    def _is_shadowed(self, entry: Offering) -> bool:
+        rivals = (e for scope in self._scopes[:2] for e in self.catalogs.offerings_named(scope, entry.name))
+        return entry.broker == BUILT_IN and any(not e.removed and self.broker(e.broker) for e in rivals)
 
     def _candidates(self, query: CatalogQuery, scope: str, start: str) -> Iterable[Offering]:
         if query.offering is not None:
@@ -200,7 +205,7 @@ def _only(found: list[Offering], name: str) -> Offering:
 
 def _resume(request: ApiRequest[CatalogQuery]) -> tuple[int, str, str]:
     scope, offering, plan, *_ = [*pages.start(request).split(" "), "", ""]
-    return int(scope == "1"), offering, plan
+    return int(scope) if scope in ("1", "2") else 0, offering, plan
 
 
 def list_offerings(api: Api, request: ApiRequest[CatalogQuery]) -> ApiResponse:

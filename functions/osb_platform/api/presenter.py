@@ -2,24 +2,28 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, partial
 from typing import Any
 
 from osb_platform.api.context import Api
-from osb_platform.lifecycle import health, kinds, pacing, requests, retiring, status
+from osb_platform.lifecycle import health, kinds, pacing, requests, retiring, roster, status
 from osb_platform.lifecycle.operations import drift
 from osb_platform.model import views
 from osb_platform.model.catalog import Offering, Plan
 from osb_platform.model.external import Cause, Details, Origin
-from osb_platform.model.names import Key
+from osb_platform.model.names import BUILT_IN, Key, Phase
 from osb_platform.model.operation import Create, Mutation, Operation, Retire
-from osb_platform.model.record import Broker, Record
-from osb_platform.model.resource import Binding, Instance, Resource
+from osb_platform.model.reasons import Reason
+from osb_platform.model.record import Broker, Note, Record
+from osb_platform.model.resource import Binding, Instance, Link, Resource, guest_of
 from osb_platform.model.steps import Poll
 from osb_platform.store import gate
 from osb_platform.store.formats import UnreadableItemError
 from osb_platform.support import secret_paths
+
+_OUTDATED = Note(Reason.ACCEPTED, "Its instance has been updated, and the secret is about to follow.")
 
 
 def _time(seconds: float) -> datetime:
@@ -113,6 +117,19 @@ class Presenter:
             maintenance_version=current.maintenance_version if current else None,
             upgrade_available=self.upgrade_available(record),
             bindings=len(record.roster),
+            guests=dict(sorted(roster.guests(record).items())),
+            refused_guests=sorted({guest_of(name) for name in roster.refusing(record)}),
+        )
+
+    def shared(self, record: Instance) -> views.SharedInstanceView:
+        key, plan = record.key, self._plan(record.broker, record.offering_id, record.applied_plan_id)
+        return views.SharedInstanceView(
+            namespace=key.namespace,
+            name=key.name,
+            offering=plan.offering,
+            plan=plan.name,
+            phase=record.phase,
+            usable=record.usable,
         )
 
     def _binding(self, record: Binding) -> views.BindingStatus:
@@ -120,8 +137,10 @@ class Presenter:
         offered = self._offering(record.broker, record.offering_id)
         with suppress(UnreadableItemError):
             plan = self.plan_of(record) if instance else None
+        # It may take a moment to hear of the update, in which whoever waits for it must not take it for done.
+        unaware = instance and record.phase is Phase.READY and roster.has(instance, record, Link.OUTDATED)
         return views.BindingStatus(
-            **self._resource(record),
+            **self._resource(replace(record, phase=Phase.UPDATING, note=_OUTDATED) if unaware else record),
             secret_arn=arn,
             secret_name=arn and record.secret_name(secret_paths.prefix_in(arn, record.key.namespace)),
             original_secret_arn=record.original_arn if record.spec.reshapes else None,
@@ -218,10 +237,14 @@ def _details(record: Resource) -> Details:
     return record.current.details if record.current else op.details if op else Details()
 
 
+def _namespace_of(broker: Key) -> str | None:
+    return None if broker == BUILT_IN else broker.namespace or None
+
+
 def offering(entry: Offering) -> views.OfferingView:
     return views.OfferingView(
         broker=entry.broker.name,
-        broker_namespace=entry.broker.namespace or None,
+        broker_namespace=_namespace_of(entry.broker),
         name=entry.name,
         id=entry.id,
         description=entry.description,
@@ -238,7 +261,7 @@ def offering(entry: Offering) -> views.OfferingView:
 def plan(entry: Plan) -> views.PlanView:
     return views.PlanView(
         broker=entry.broker.name,
-        broker_namespace=entry.broker.namespace or None,
+        broker_namespace=_namespace_of(entry.broker),
         offering=entry.offering,
         offering_id=entry.offering_id,
         name=entry.name,

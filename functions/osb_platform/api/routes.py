@@ -6,7 +6,7 @@ from typing import Any, get_origin
 
 from pydantic import BaseModel
 
-from osb_platform.api import actions, administration, adoptions, documents, inputs, marketplace
+from osb_platform.api import actions, administration, adoptions, documents, inputs, marketplace, sharing
 from osb_platform.api.context import Api, ApiRequest, ApiResponse
 from osb_platform.api.problems import invalid, validated
 from osb_platform.model import views
@@ -104,7 +104,7 @@ def _collection(kind: Kind, path: str) -> Iterator[ApiRoute]:
     yield _listing(kind, path, f"List {noun}s")
     yield ApiRoute("GET", one, f"Read the {noun}", documents.get, view, kind=kind)
     yield ApiRoute(
-        "PUT", one, f"Create or replace the {noun}", documents.put, view, (200, 201), inputs.WriteQuery, body, kind=kind
+        "PUT", one, f"Create or replace the {noun}", documents.put, view, (200, 201), inputs.EditQuery, body, kind=kind
     )
     yield ApiRoute(
         "PATCH",
@@ -113,7 +113,7 @@ def _collection(kind: Kind, path: str) -> Iterator[ApiRoute]:
         documents.patch,
         view,
         (200,),
-        inputs.WriteQuery,
+        inputs.EditQuery,
         body,
         kind=kind,
     )
@@ -147,6 +147,16 @@ def _catalog(noun: str, handler: Callable[[Api, ApiRequest[Any]], ApiResponse], 
     )
 
 
+def _paged(
+    path: str,
+    summary: str,
+    handler: Callable[[Api, ApiRequest[Any]], ApiResponse],
+    view: ModelType,
+    query: type[inputs.PageQuery] = inputs.PageQuery,
+) -> ApiRoute:
+    return ApiRoute("GET", path, summary, handler, (view,), query=query, paged=True)
+
+
 ROUTES: tuple[ApiRoute, ...] = (
     *_collection(Kind.INSTANCE, "/v1/namespaces/{ns}/instances"),
     *_collection(Kind.BINDING, "/v1/namespaces/{ns}/bindings"),
@@ -154,6 +164,21 @@ ROUTES: tuple[ApiRoute, ...] = (
     *_collection(Kind.BROKER, "/v1/brokers"),
     _catalog("offerings", marketplace.list_offerings, views.OfferingView),
     _catalog("plans", marketplace.list_plans, views.PlanView),
+    _paged(
+        "/v1/namespaces/{ns}/shared-instances",
+        "List what is shared with the namespace",
+        sharing.list_shared,
+        views.SharedInstanceView,
+    ),
+    _paged(
+        "/v1/namespaces/{ns}/secrets",
+        "List the names of its input secrets",
+        administration.list_secrets,
+        views.SecretView,
+    ),
+    _paged(
+        "/v1/secrets", "List the names of the global brokers' secrets", administration.list_secrets, views.SecretView
+    ),
     _listing(Kind.INSTANCE, "/v1/instances", "List instances across namespaces"),
     _listing(Kind.BINDING, "/v1/bindings", "List bindings across namespaces"),
     ApiRoute(
@@ -168,14 +193,6 @@ ROUTES: tuple[ApiRoute, ...] = (
     ),
     *_policy("/v1/policies", "the default policy"),
     *_policy("/v1/policies/{ns}", "a namespace's policy"),
-    ApiRoute(
-        "GET",
-        "/v1/namespace-policies",
-        "List the policies of namespaces",
-        administration.list_policies,
-        (views.PolicyView,),
-        query=inputs.PageQuery,
-        paged=True,
-    ),
+    _paged("/v1/namespace-policies", "List the policies of namespaces", administration.list_policies, views.PolicyView),
     ApiRoute("GET", "/v1/info", "The release and its format version", administration.info, (views.Info,)),
 )

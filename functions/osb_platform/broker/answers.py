@@ -7,18 +7,16 @@ from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 from typing import Any, TypeVar
 
-from osb_platform.broker.redaction import Redactor
+from osb_platform.broker.redaction import Redactor, Secrets
 from osb_platform.broker.wire import HttpResponse
 from osb_platform.model import limits
 from osb_platform.model.external import Details
+from osb_platform.model.names import EXTRAS_KEY
 from osb_platform.model.specs import JsonObject
 from osb_platform.protocol.exchanges import Answer, State
 from osb_platform.support import jsontext
 
 T = TypeVar("T")
-
-EXTRAS_KEY = "osb:binding"
-"""Where a binding's secret holds its drain and route URLs and volume mounts."""
 
 _EXTRAS = ("syslog_drain_url", "route_service_url", "volume_mounts")
 _SNIPPET_CHARACTERS = 200
@@ -48,11 +46,15 @@ def _identifier(body: JsonObject, name: str) -> str | None:
     return value if jsontext.is_storable(value := _typed(body, name, str), 4096) else None
 
 
-def read(response: HttpResponse, about: About, redactor: Redactor, *, request_id: str, now: float) -> Reading:
+def read(
+    response: HttpResponse, about: About, redactor: Redactor, *, request_id: str, now: float, strangers: Secrets = list
+) -> Reading:
+    """`strangers` are other namespaces' values. They are kept out of the words, and cannot spoil a dashboard's URL."""
     parsed = _parse(response, about)
     body = parsed or {}
     credentials = _credentials(body)
     redactor = redactor.including(body.get("credentials"), credentials)
+    wary = redactor.joined(strangers)
     state = next((state for state in State if state == body.get("state")), None)
     well_formed = parsed is not None and _fields_fit(response.status, about, body)
     is_good = response.status < 300 and well_formed
@@ -63,8 +65,8 @@ def read(response: HttpResponse, about: About, redactor: Redactor, *, request_id
         is_json=parsed is not None and bool(response.body.strip()),
         is_page=bool(response.fault) or response.body.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"),
         error=_typed(body, "error", str),
-        words=_words(response, parsed, about, redactor) if needs_words else "",
-        location=redactor.text(response.headers.get("location", ""), 300) if 300 <= response.status < 400 else None,
+        words=_words(response, parsed, about, wary) if needs_words else "",
+        location=wary.text(response.headers.get("location", ""), 300) if 300 <= response.status < 400 else None,
         retry_after=retry_after(response.headers.get("retry-after"), now),
         request_id=request_id,
         operation=(body.get("operation") or None) if _is_key(body.get("operation")) else None,

@@ -4,7 +4,8 @@ import base64
 import html
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from urllib.parse import quote, quote_plus
 
 from osb_platform.support import jsontext
@@ -12,6 +13,8 @@ from osb_platform.support import jsontext
 STRUCK = "[redacted]"
 WITHHELD = "[withheld, because the secrets to strike out of it could not be read]"
 MISSING = object()
+
+Secrets = Callable[[], Iterable[object] | None]
 
 _SHORTEST = 4
 """Shorter strings, and numbers as short as a port's, would shred ordinary words and hide nothing."""
@@ -23,6 +26,7 @@ _IDENTIFYING = re.compile(
 )
 _LONGEST_IDENTIFIER = 24
 _WORD = re.compile("[A-Za-z]{1,11}")
+_AS_TOKEN = "(?<![A-Za-z0-9]){}(?![A-Za-z0-9])"
 _AS_WORD = "(?:(?<![A-Za-z])|(?<=%..)){}(?![A-Za-z])"
 _AS_USER_OR_VALUE = "(?<=[/:]){0}(?=[^/]*@)|(?<==){0}(?![^&#])"
 
@@ -59,17 +63,36 @@ def _identifiers(values: Iterable[object]) -> set[str]:
     return named - {value for key, value in texts if not _IDENTIFYING.search(key)}
 
 
+@dataclass(frozen=True, slots=True)
+class Private:
+    """Another namespace's parameters. Even a short value is struck out, from a text that also has its key."""
+
+    values: object
+
+    def short(self, text: str) -> Iterator[str]:
+        for _, node in jsontext.walk(self.values):
+            for key, value in node.items() if isinstance(node, dict) else ():
+                for each in (value if isinstance(value, list) else [value]) if key.lower() in text.lower() else ():
+                    if not isinstance(each, dict | list) and each != "":
+                        yield from {str(each), json.dumps(each).strip('"')}
+
+
 class Redactor:
     """`secrets` gives JSON values, or None if they cannot be read. It is called only once there is text to clean.
 
     `MISSING` among them stands for a secret that no longer exists, and so cannot be recognised.
     """
 
-    def __init__(self, secrets: Callable[[], Iterable[object] | None]) -> None:
+    def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
 
     def including(self, *more: object) -> "Redactor":
-        return Redactor(lambda: None if (known := self._secrets()) is None else [*known, *more])
+        return self.joined(lambda: more)
+
+    def joined(self, others: Secrets) -> "Redactor":
+        return Redactor(
+            lambda: None if (own := self._secrets()) is None or (more := others()) is None else [*own, *more]
+        )
 
     def fixed(self) -> "Redactor":
         """With the secrets as they can be read at this moment."""
@@ -83,7 +106,13 @@ class Redactor:
 
     def text(self, text: str, limit: int) -> str:
         """Secrets go before the text is cut short, so that no part of one is left at the end."""
-        return self._struck(text, limit, lambda secrets: dict.fromkeys(_leaves(secrets), "{}"))
+
+        def patterns(secrets: list[object]) -> dict[str, str]:
+            short = (value for each in secrets if isinstance(each, Private) for value in each.short(text))
+            values = [each.values if isinstance(each, Private) else each for each in secrets]
+            return dict.fromkeys(short, _AS_TOKEN) | dict.fromkeys(_leaves(values), "{}")
+
+        return self._struck(text, limit, patterns)
 
     def url(self, url: str, limit: int) -> str:
         """A URL is of no use unless it is whole, so `admin` is not struck out of `pgadmin.example`."""

@@ -7,6 +7,7 @@ from typing import Protocol
 from osb_platform.engine.messages import Turn
 from osb_platform.engine.telemetry import Telemetry
 from osb_platform.model.names import Key, Kind, Route
+from osb_platform.model.resource import member_key
 from osb_platform.store.table import UnavailableError
 
 Image = Mapping[str, str | int]
@@ -66,7 +67,7 @@ def _turns(record: StreamRecord) -> list[Turn]:
     if not (woken or nudged):
         return []
     key = _key(str(new.get("wakeFor") or f"{new['pk']}#{new['sk']}"))
-    turns = [Turn(key=Key(Kind.BINDING, key.namespace, str(new["nudge"])))] if nudged else []
+    turns = [Turn(key=member_key(key, str(new["nudge"])))] if nudged else []
     if woken:
         route, step, wait = Route(str(new["wakeRoute"])), str(new["wakeStep"]), int(new["wakeWait"])
         is_slot = "wakeFor" in new and route is Route.WORKER

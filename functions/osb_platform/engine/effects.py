@@ -1,6 +1,5 @@
 """The one interpreter of effects. Credentials and secret parameters exist in memory here, and go no further."""
 
-from collections.abc import Set
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -8,7 +7,8 @@ from functools import partial
 from osb_platform.broker import answers
 from osb_platform.broker.answers import About, Reading
 from osb_platform.broker.client import OsbRequest, OsbResponse, path_of
-from osb_platform.broker.redaction import MISSING, Redactor
+from osb_platform.broker.redaction import Redactor
+from osb_platform.engine import confidences
 from osb_platform.engine.services import Services, unavailable
 from osb_platform.lifecycle import outcomes
 from osb_platform.lifecycle.operations import rules_of, secret
@@ -16,12 +16,13 @@ from osb_platform.lifecycle.operations.rules import RequestRules
 from osb_platform.lifecycle.outcomes import Invalid, Outcome
 from osb_platform.lifecycle.surroundings import Surroundings
 from osb_platform.model.external import Address, InputSecret
+from osb_platform.model.names import BUILT_IN
 from osb_platform.model.operation import Addressed, Adopt, Create, CreateBinding, Effect, Update
 from osb_platform.model.reasons import Reason
 from osb_platform.model.record import Broker, Note
 from osb_platform.model.resource import Binding, Resource
 from osb_platform.model.specs import JsonObject, SecretTransform
-from osb_platform.model.steps import Fetch, Poll
+from osb_platform.model.steps import Poll
 from osb_platform.protocol import exchanges
 from osb_platform.protocol.exchanges import Answer, Exchange, NotSent, NotStored, Stored, Verdict
 from osb_platform.store import transforms
@@ -34,6 +35,13 @@ _FETCHES_FOR_NONE = 4
 """A quarter of a minute, for a broker whose GET lags behind its PUT."""
 _TIME_TO_COMMIT = 25
 """What an invocation keeps in hand when it stops trying to store credentials: one more slow call, and the commit."""
+
+
+def _is_same(fetched: object, adopted: object) -> bool:
+    """In a Kubernetes Secret, every value is text."""
+    with suppress(jsontext.UnreadableError):
+        return fetched == adopted or (isinstance(adopted, str) and fetched == jsontext.loads(adopted))
+    return False
 
 
 class Interpreter:
@@ -82,7 +90,7 @@ class Interpreter:
                 return outcomes.Done()
             case Effect.INSPECT, Adopt() if (adoption := self._record.adoption) and adoption.credentials_from:
                 given = self._latest(InputSecret(adoption.credentials_from))[1]
-                return self._exchange(self._bodiless("GET"), given.keys())
+                return self._exchange(self._bodiless("GET"), given)
             case Effect.FETCH | Effect.INSPECT, _:
                 return self._exchange(self._bodiless("GET"))
             case _:
@@ -141,34 +149,36 @@ class Interpreter:
         caller = deletion.caller if deletion and self._effect is Effect.INTERRUPT else self._op.caller
         return OsbRequest(method=method, path=path_of(address) + suffix, query=query, caller=caller)
 
-    def _exchange(self, request: OsbRequest, adopted: Set[str] | None = None) -> Exchange:
-        """`adopted` are the keys of the credentials that an adoption brings."""
+    def _exchange(self, request: OsbRequest, adopted: JsonObject | None = None) -> Exchange:
+        """`adopted` are the credentials that an adoption brings."""
         reply, record = self._services.ask(self._broker, request), self._record
-        self.asked = True
+        self.asked = self._broker.key != BUILT_IN  # which has no health
+        context = self._services, record, self._around.instance
         if not isinstance(reply, OsbResponse):
             return reply
         about = About.BINDING if isinstance(record, Binding) else About.INSTANCE
         reading = answers.read(
             reply.response,
             About.OTHER if request.method == "DELETE" or self._effect is Effect.POLL else about,
-            Redactor(self._secrets).including(list(reply.secrets)),
+            Redactor(partial(confidences.secrets, *context)).including(list(reply.secrets)),
+            strangers=partial(confidences.of_strangers, *context),
             request_id=reply.request_id,
             now=self._services.runtime.now(),
         )
         if isinstance(record, Binding) and self._rules.stores_credentials(self._effect):
             return self._storing(record, reading)
         if adopted is not None and isinstance(record, Binding) and exchanges.is_found(reading.answer):
-            return replace(
-                reading.answer, incomplete=not adopted <= self._keys_after_transforms(record, reading.credentials)
-            )
+            return replace(reading.answer, incomplete=not self._gives(record, reading.credentials, adopted))
         return reading.answer
 
-    def _keys_after_transforms(self, binding: Binding, fetched: JsonObject) -> Set[str]:
-        steps = binding.spec.secret_transforms if binding.adoption and binding.adoption.transformed_by else []
+    def _gives(self, binding: Binding, fetched: JsonObject, adopted: JsonObject) -> bool:
+        """Of transformed credentials only the keys are compared, since another platform may format values otherwise."""
+        if not (binding.adoption and binding.adoption.transformed_by):
+            return all(key in fetched and _is_same(fetched[key], value) for key, value in adopted.items())
         try:
-            return self._transform(steps, flatten=False)(fetched).keys()
+            return adopted.keys() <= self._transform(binding.spec.secret_transforms, flatten=False)(fetched).keys()
         except transforms.TransformError:
-            return set()
+            return False
 
     def _storing(self, binding: Binding, reading: Reading) -> Exchange:
         op, answer = self._op, reading.answer
@@ -197,27 +207,6 @@ class Interpreter:
             return bool(self._services.credentials.known(binding, binding.current.address.id))
         except UnavailableError:
             return True
-
-    def _secrets(self) -> list[object] | None:
-        """Every secret that the broker has been told, or has told us, about this record."""
-        record, op, found = self._record, self._op, list[object]()
-        sent = op.request.inputs if isinstance(op, Create | Update | Adopt) else ()
-        inputs = set(sent)
-        for each in filter(None, (record, self._around.instance)):
-            inputs |= {*map(InputSecret, each.spec.parameters_from), *(each.current.inputs if each.current else ())}
-        try:
-            for each_input in sorted(inputs, key=lambda each: (each.name, each.version or "")):
-                try:
-                    found.append(self._input(each_input))
-                except InputError:  # a version that this very request replaces is no longer a secret
-                    found += [MISSING] * (each_input in sent or each_input.name not in {each.name for each in sent})
-            if isinstance(record, Binding):
-                own, unborn = {self._address.id}, isinstance(op, Create) and not isinstance(op.step, Fetch)
-                ids = record.external_ids - own if unborn else record.external_ids | own
-                found += (self._services.credentials.known(record, external_id) for external_id in sorted(ids))
-        except UnavailableError:
-            return None
-        return found
 
     def _on_secret(self, binding: Binding) -> Outcome:
         store, steps = self._services.credentials, secret.steps_to_apply(binding)

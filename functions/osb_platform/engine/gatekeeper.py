@@ -17,6 +17,7 @@ from osb_platform.lifecycle.surroundings import Moment
 from osb_platform.model.names import Health, Key
 from osb_platform.model.record import Broker
 from osb_platform.model.ticket import Priority
+from osb_platform.store.built_in import WithBuiltIn
 from osb_platform.store.formats import UnreadableItemError
 from osb_platform.store.gate import Gates, Probing, Slot
 from osb_platform.store.records import Change, Records
@@ -36,7 +37,7 @@ _CROWD = 20
 class Gatekeeper:
     def __init__(self, table: Table, runtime: Runtime, telemetry: Telemetry, *, paused: bool) -> None:
         self.store = Gates(table)
-        self._records = Records(table)
+        self._records = Records(WithBuiltIn(table))
         self._runtime = runtime
         self._telemetry = telemetry
         self._paused = paused

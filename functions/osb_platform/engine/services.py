@@ -3,14 +3,17 @@
 from osb_platform.broker.auth import AuthError
 from osb_platform.broker.client import OsbClient, OsbRequest, OsbResponse
 from osb_platform.broker.wire import Transport
+from osb_platform.engine.built_in import BuiltInBroker
 from osb_platform.engine.gatekeeper import Gatekeeper
 from osb_platform.engine.telemetry import Telemetry
 from osb_platform.lifecycle.surroundings import Moment
+from osb_platform.model.names import BUILT_IN
 from osb_platform.model.reasons import Reason
 from osb_platform.model.record import Broker, Note
 from osb_platform.model.specs import JsonObject
 from osb_platform.protocol.exchanges import NoAnswer, NotSent
 from osb_platform.protocol.profiles import Deployment
+from osb_platform.store.built_in import WithBuiltIn
 from osb_platform.store.catalogs import Catalogs
 from osb_platform.store.credentials import Credentials
 from osb_platform.store.durations import Durations
@@ -38,6 +41,7 @@ class Services:
         runtime: Runtime,
         telemetry: Telemetry,
     ) -> None:
+        table = WithBuiltIn(table)
         self.deployment = deployment
         self.runtime = runtime
         self.telemetry = telemetry
@@ -48,12 +52,15 @@ class Services:
         self.credentials = Credentials(vault, secret_prefix, runtime)
         self.gatekeeper = Gatekeeper(table, runtime, telemetry, paused=deployment.paused)
         self._client = OsbClient(transport, self._auth_secret, runtime)
+        self._built_in = BuiltInBroker(self.records, self.inputs, runtime)
 
     def moment(self) -> Moment:
         return Moment(self.runtime.now(), self.runtime.random_id())
 
     def ask(self, broker: Broker, request: OsbRequest) -> OsbResponse | NotSent | NoAnswer:
         """Every request to a broker goes this way, once its gate has let it through."""
+        if broker.key == BUILT_IN:
+            return self._built_in.send(broker, request)
         started = self.runtime.now()
         reply = self._client.send(broker, request)
         status = reply.response.status if isinstance(reply, OsbResponse) else None

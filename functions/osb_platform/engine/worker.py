@@ -21,7 +21,7 @@ from osb_platform.model.catalog import Plan
 from osb_platform.model.names import Health, Kind, Phase, Route
 from osb_platform.model.operation import Delete, Effect, Mutation
 from osb_platform.model.record import Broker
-from osb_platform.model.resource import Binding, Instance, Link, Resource
+from osb_platform.model.resource import NEWS, Binding, Instance, Resource
 from osb_platform.model.steps import Poll
 from osb_platform.protocol.exchanges import Answer, Exchange, NotSent, State, explain, is_in_progress, may_be_a_proxys
 from osb_platform.store.formats import UnreadableItemError
@@ -181,7 +181,7 @@ class _Run:
         if not (released and before.instance and after.instance is before.instance):  # else that write checked it
             return False
         instance = self._services.records.find(Instance, before.instance.key)
-        return instance is not None and roster.has(instance, after.record.key.name, Link.CASCADE_PENDING)
+        return instance is not None and isinstance(after.record, Binding) and roster.has(instance, after.record, NEWS)
 
     def _perform(self, loaded: _Loaded, act: Act, around: Surroundings) -> _Loaded:
         interpreter = Interpreter(self._services, loaded.record, loaded.broker, around, act.effect)

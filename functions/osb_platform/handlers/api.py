@@ -16,7 +16,12 @@ from osb_platform.support.runtime import Runtime
 @cache
 def _build() -> tuple[APIGatewayRestResolver, LambdaTelemetry]:
     telemetry = LambdaTelemetry()
-    return app.build(Api(environment.table(), environment.guard(), Runtime()), telemetry.logger.exception), telemetry
+    api = Api(environment.table(), environment.guard(), Runtime(), _secret_names)
+    return app.build(api, telemetry.logger.exception), telemetry
+
+
+def _secret_names(folder: str) -> list[str]:
+    return environment.vault().names(f"{environment.required('OSB_SECRET_PREFIX')}/{folder}/")
 
 
 def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:

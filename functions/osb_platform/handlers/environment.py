@@ -1,6 +1,7 @@
 """The settings that the stack gives its functions, and what is built straight from them."""
 
 import os
+from functools import cache
 from ipaddress import ip_network
 
 import boto3
@@ -8,6 +9,7 @@ import boto3
 from osb_platform.broker.guard import Guard
 from osb_platform.store.aws import CONFIG
 from osb_platform.store.dynamo import DynamoTable
+from osb_platform.store.vault import SecretsManagerVault
 
 
 def required(name: str) -> str:
@@ -29,6 +31,14 @@ def flag(name: str) -> bool:
 
 def table() -> DynamoTable:
     return DynamoTable(boto3.client("dynamodb", config=CONFIG), required("OSB_TABLE_NAME"))
+
+
+@cache
+def vault() -> SecretsManagerVault:
+    client = boto3.client("secretsmanager", config=CONFIG)
+    return SecretsManagerVault(
+        client, kms_key_arn=optional("OSB_KMS_KEY_ARN"), trusted_org_id=optional("OSB_TRUSTED_ORG_ID")
+    )
 
 
 def guard() -> Guard:

@@ -3,7 +3,6 @@
 from functools import cache
 from typing import Any
 
-import boto3
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from osb_platform.broker.connections import Connections
@@ -13,8 +12,6 @@ from osb_platform.engine.worker import work
 from osb_platform.handlers import environment
 from osb_platform.handlers.telemetry import LambdaTelemetry
 from osb_platform.protocol.profiles import Deployment
-from osb_platform.store.aws import CONFIG
-from osb_platform.store.vault import SecretsManagerVault
 from osb_platform.support.runtime import Runtime
 
 
@@ -23,11 +20,7 @@ def _build() -> tuple[Services, LambdaTelemetry]:
     telemetry = LambdaTelemetry()
     services = Services(
         table=environment.table(),
-        vault=SecretsManagerVault(
-            boto3.client("secretsmanager", config=CONFIG),
-            kms_key_arn=environment.optional("OSB_KMS_KEY_ARN"),
-            trusted_org_id=environment.optional("OSB_TRUSTED_ORG_ID"),
-        ),
+        vault=environment.vault(),
         transport=Connections(environment.guard()),
         secret_prefix=environment.required("OSB_SECRET_PREFIX"),
         deployment=Deployment(

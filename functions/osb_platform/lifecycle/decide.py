@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from osb_platform.lifecycle import gate, kinds, pacing, retiring, roster, status
+from osb_platform.lifecycle import cascade, gate, kinds, pacing, retiring, roster, status
 from osb_platform.lifecycle.apply import apply
 from osb_platform.lifecycle.operations import RULES, rules_of, secret
 from osb_platform.lifecycle.operations.rules import Rules
@@ -35,24 +35,16 @@ def decide(record: Resource, around: Surroundings) -> tuple[Resource, Action]:
         record = replace(record, written_at=lease.until) if isinstance(record, Binding) else record
         died = NoAnswer(_DIED, may_have_stored=rules_of(record, around).stores_credentials(op.effect))
         record = apply(record, Act(op.effect, op), died, around)
-    record = kinds.of(record).at(_take_cascade(gate.credited(record, around), around), around.now)
+    record = gate.credited(record, around)
+    if isinstance(record, Binding) and around.instance:
+        record = cascade.taken(record, around.instance, around.now)
+    record = kinds.of(record).at(record, around.now)
     record, action = _proceed(_reconsider(record, around) if record.operation else record, around)
     if record.parked and record.obstacle not in _AT_THE_GATE:
         record = replace(record, parked=None)
     record = status.describe(record, around)
     sleeps = isinstance(action, Blocked) and (record.parked or around.shut)
     return record, gate.next_look(record, around.now) if sleeps else action
-
-
-def _take_cascade(record: Resource, around: Surroundings) -> Resource:
-    instance = around.instance
-    if not (instance and instance.deletion and roster.has(instance, record.key.name, Link.CASCADE_PENDING)):
-        return record
-    deletion = replace(instance.deletion, at=around.now, cascade=False)
-    if own := record.deletion:
-        deletion = replace(own, abandon=own.abandon or deletion.abandon, interrupt=own.interrupt or deletion.interrupt)
-    intents = replace(record.intents, retry=record.intents.retry or record.refused)
-    return replace(record, deletion=deletion, caller=instance.caller, generation=record.generation + 1, intents=intents)
 
 
 def _reconsider(record: Resource, around: Surroundings) -> Resource:
@@ -186,7 +178,8 @@ def _claim(rules: Rules[Resource, Operation], effect: Effect) -> tuple[Resource,
     op, around, instance = rules.op, rules.around, rules.around.instance
     if isinstance(op, Addressed) and op.idle and instance and instance.current:  # the instance may have moved
         parent = instance.current.address
-        op = replace(op, address=replace(op.address, instance_id=parent.id, plan_id=parent.plan_id))
+        address = replace(op.address, instance_id=parent.id, plan_id=parent.plan_id, revision=parent.revision)
+        op = replace(op, address=address)
     if op.deadline is None and rules.has_deadline:
         patience = around.broker.operation_timeout_seconds if effect.mutates else around.broker.fetch_timeout_seconds
         op = replace(op, deadline=around.now + patience)

@@ -7,7 +7,7 @@ from typing import Any
 
 from osb_platform.lifecycle import health, relist, retiring
 from osb_platform.lifecycle.operations import drift, secret
-from osb_platform.model.names import EventType, Kind, Phase
+from osb_platform.model.names import BUILT_IN, USER_PROVIDED, EventType, Kind, Phase
 from osb_platform.model.record import Broker, Record
 from osb_platform.model.resource import Binding, Resource
 
@@ -36,6 +36,8 @@ def of_removal(before: Record, record: Record) -> list[Event]:
     abandoned = record.deletion is not None and record.deletion.abandon
     left = sorted(record.external_ids) if isinstance(record, Resource) and abandoned else []
     message = f"Abandoned. These ids may remain at the broker: {', '.join(left)}" if left else "Deleted."
+    if isinstance(record, Binding) and (record.broker, record.offering_id) == (BUILT_IN, USER_PROVIDED):
+        message = "Deleted. Its credentials were user-provided, so nothing was revoked."
     return [*_OF_KIND[record.key.kind](before, record), Event(EventType.RESOURCE_DELETED, message)]
 
 
@@ -74,6 +76,8 @@ def _of_resource(before: Resource, after: Resource) -> list[Event]:
 
 
 def _of_binding(before: Binding, after: Binding) -> Iterator[Event]:
+    if after.is_guest and after.deletion and not before.deletion:
+        yield Event(REQUESTED, f"Deleted by the owner of {after.instance_key}, who has unshared or deleted that.")
     yield from _of_resource(before, after)
     if after.rotations > before.rotations:
         same = after.current is not None and secret.SAME_CREDENTIALS in after.current.warnings

@@ -13,7 +13,7 @@ from osb_platform.model.names import ProblemCode as Code
 from osb_platform.model.operation import Create, Deprovision, Effect, Unbind, Update
 from osb_platform.model.reasons import Reason
 from osb_platform.model.record import Caller, Deletion, Note, Record
-from osb_platform.model.resource import Binding, Instance, Intents, Link, Resource
+from osb_platform.model.resource import Binding, Instance, Intents, Link, Resource, guest_of
 from osb_platform.model.specs import ResourceSpec
 from osb_platform.model.steps import Poll
 
@@ -45,8 +45,14 @@ def require_not_deleted(record: Record) -> None:
         raise RefusedError(Code.BEING_DELETED, f"{record.key} is being deleted{way_out}")
 
 
-def require_staying(instance: Instance) -> None:
-    """Checked before a binding is created, changed, rotated or un-deleted."""
+def is_open_to(instance: Instance, namespace: str) -> bool:
+    return namespace in (instance.key.namespace, *instance.spec.shared_with)
+
+
+def require_staying(instance: Instance, namespace: str) -> None:
+    """Checked before a binding of that namespace is created, changed, rotated or un-deleted."""
+    if not is_open_to(instance, namespace):
+        raise RefusedError(Code.NOT_SHARED, f"{instance.key} is no longer shared with namespace {namespace}")
     if instance.deletion:
         raise RefusedError(Code.BEING_DELETED, f"{instance.key} is being deleted; cancel its deletion first")
 
@@ -62,6 +68,31 @@ def check_edit(record: Resource, spec: ResourceSpec, *, confirm: bool) -> None:
         raise RefusedError(Code.HAS_BINDINGS, message)
 
 
+def renumbered(record: Instance, caller: Caller) -> Instance:
+    """A new generation for an edit that is nothing to the broker. It neither forgives a failure nor restarts work."""
+    old, op = record.generation, record.operation
+    return replace(
+        raised(record, caller),
+        observed_generation=record.observed_generation + (record.observed_generation == old),
+        operation=replace(op, generation=old + 1) if op and op.generation == old else op,
+        retiring=tuple(replace(e, generation=old + 1) if e.generation == old else e for e in record.retiring),
+    )
+
+
+def unshare(old: Instance, new: Instance, *, cascade: bool) -> Instance:
+    """`new` has the edited spec. Guests' bindings go whatever their protection: the instance is not theirs to keep."""
+    leaving = [name for name in new.unwelcome() if guest_of(name) in old.spec.shared_with]
+    if not leaving:
+        return new
+    namespaces = sorted(set(map(guest_of, leaving)))
+    if not cascade:
+        message = f"{old.key} has bindings in {', '.join(namespaces)}; add cascade=true to delete them"
+        raise RefusedError(Code.HAS_BINDINGS, message)
+    earlier = {namespace: by for namespace, by in new.unshared_by.items() if namespace in roster.guests(new)}
+    unshared_by = earlier | dict.fromkeys(namespaces, new.caller)
+    return replace(new.flagged(leaving, Link.CASCADE_PENDING), unshared_by=unshared_by)
+
+
 def delete(record: Resource, request: Deletion) -> Resource:
     """Delete or abandon. Asked again, it adds its flags, and sends once more what the broker refused."""
     old = record.deletion
@@ -74,6 +105,8 @@ def delete(record: Resource, request: Deletion) -> Resource:
             abandon=old.abandon or request.abandon,
         )
     _require_unprotected(record)
+    if request.abandon and isinstance(record, Binding) and record.is_guest:
+        _require_tried_to_unbind(record)
     held_up = deletion.cascade and bool(roster.holdouts(record))
     if deletion == old and not (record.refused or held_up):
         return record
@@ -87,9 +120,16 @@ def _require_unprotected(record: Resource) -> None:
         raise RefusedError(Code.PROTECTED, f"{record.key} has deletionProtection; set it to false first")
 
 
+def _require_tried_to_unbind(guest: Binding) -> None:
+    """Or a guest could keep credentials that the instance's owner can neither see nor revoke."""
+    if (guest.external_ids or guest.operation) and not (guest.refused or guest.stuck):
+        message = f"{guest.key} is on another namespace's instance; delete it, and abandon it only if that fails"
+        raise RefusedError(Code.PROTECTED, message)
+
+
 def _with_bindings(instance: Resource, deletion: Deletion, *, cascade: bool) -> Resource:
     if cascade:
-        if protected := roster.named(instance, Link.PROTECTED):
+        if protected := [name for name in roster.named(instance, Link.PROTECTED) if not guest_of(name)]:
             message = f"these bindings have deletionProtection: {roster.some(protected)}; set it to false first"
             raise RefusedError(Code.PROTECTED, message)
         return instance.with_cascade(pending=True)
@@ -140,6 +180,8 @@ def retry(record: Resource, caller: Caller) -> Resource:
     intents = replace(record.intents, retry=True, upgrade=record.intents.upgrade or record.failed_upgrade)
     if record.deletion and record.deletion.cascade:
         record = record.with_cascade(pending=True)
+    if isinstance(record, Instance):
+        record = record.flagged(record.unwelcome(), Link.CASCADE_PENDING)
     return replace(raised(record, caller), intents=intents)
 
 

@@ -13,7 +13,17 @@ from osb_platform.model import operation as op
 from osb_platform.model.external import ExternalResource
 from osb_platform.model.limits import RETIRING_IDS
 from osb_platform.model.names import Kind
-from osb_platform.model.resource import Binding, Instance, Intents, Link, Obstacle, Renewal, Resource, SecretState
+from osb_platform.model.resource import (
+    Binding,
+    Instance,
+    Intents,
+    Link,
+    Obstacle,
+    Renewal,
+    Resource,
+    SecretState,
+    guest_of,
+)
 
 Work = type[op.Operation] | None
 Blocker = tuple[Obstacle, str] | None
@@ -102,9 +112,13 @@ class InstanceKind(ResourceKind[Instance]):
 
     def lock_holder(self, record: Instance, around: Surroundings, *, needs_no_bindings: bool) -> Blocker:
         if needs_no_bindings and (live := roster.dependants(record)):
-            return Obstacle.BINDINGS, f"binding {live[0]}"
+            return Obstacle.BINDINGS, roster.title(live[0])
         holders = roster.named(record, Link.HOLDS_LOCK)
-        return (Obstacle.LOCK, f"binding {holders[0]}") if holders else None
+        return (Obstacle.LOCK, roster.title(holders[0])) if holders else None
+
+    def warnings(self, record: Instance) -> Iterator[str]:
+        if kept := roster.refusing(record):
+            yield f"The broker refuses to unbind {roster.some(kept)}, whose credentials still work. A retry asks again."
 
 
 class BindingKind(ResourceKind[Binding]):
@@ -152,8 +166,9 @@ class BindingKind(ResourceKind[Binding]):
         instance, width = around.instance, around.broker.max_concurrent_bindings_per_instance
         assert instance is not None
         # A binding that ends one operation and starts the next in one commit never let go of the lock.
-        keeps_lock = roster.has(instance, record.key.name, Link.HOLDS_LOCK)
-        holder = roster.lock_holder(instance, width, at_gate=roster.has(instance, record.key.name, Link.AT_GATE))
+        keeps_lock = roster.has(instance, record, Link.HOLDS_LOCK)
+        at_gate = roster.has(instance, record, Link.AT_GATE)
+        holder = roster.lock_holder(instance, width, at_gate=at_gate, reader=guest_of(record.member))
         return (Obstacle.LOCK, holder) if holder and not keeps_lock else None
 
     def warnings(self, record: Binding) -> Iterator[str]:

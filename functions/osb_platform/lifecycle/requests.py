@@ -42,9 +42,12 @@ def provision(instance: Instance, around: Surroundings) -> FrozenRequest:
 
 
 def bind(binding: Binding, around: Surroundings) -> FrozenRequest:
+    """As in Cloud Foundry, the context describes the instance's owner, and `bind_resource` a guest."""
     home = _home(binding, around)
-    app = home.app_guid or profiles.guid(home.space_guid, binding.key.name)
-    body: JsonObject = {"app_guid": app, "bind_resource": {"app_guid": app}}
+    guest = profiles.origin(binding.key, around.broker, around.deployment) if binding.is_guest else None
+    app = (guest or home).app_guid or profiles.guid((guest or home).space_guid, binding.key.name)
+    resource = {"app_guid": app} | ({"space_guid": guest.space_guid} if guest else {})
+    body: JsonObject = {"app_guid": app, "bind_resource": resource}
     if replaced := predecessor(binding, around):
         return _create(binding, home, body | {"predecessor_binding_id": replaced}, {}, [])
     return _create(binding, home, body, binding.spec.parameters, binding.spec.parameters_from)
@@ -70,7 +73,8 @@ def _home(record: Resource, around: Surroundings) -> Origin:
     if parent and parent.origin.adopted:
         context = {key: value for key, value in parent.origin.context.items() if key != "instance_name"}
         return replace(parent.origin, context=context)
-    return profiles.origin(record.key, around.broker, around.deployment)
+    owner = replace(record.key, namespace=(around.instance or record).key.namespace)
+    return profiles.origin(owner, around.broker, around.deployment)
 
 
 def adopted(key: Key, adoption: PendingAdoption, around: Surroundings) -> FrozenRequest:

@@ -4,10 +4,11 @@ A binding's link is a projection of its record, written in the same transaction 
 Both writes are conditional on their versions, so whatever is decided from a roster is still true when it commits.
 """
 
+from collections import Counter
 from dataclasses import replace
 
 from osb_platform.model.operation import Deprovision
-from osb_platform.model.resource import Binding, Instance, Link, Obstacle, Resource
+from osb_platform.model.resource import NEWS, Binding, Instance, Link, Obstacle, Resource, guest_of
 from osb_platform.model.steps import Send
 
 
@@ -34,8 +35,26 @@ def named(instance: Resource, having: int, lacking: int = 0) -> list[str]:
     return [name for name, link in instance.links().items() if link & having == having and not link & lacking]
 
 
-def has(instance: Instance, name: str, flag: Link) -> bool:
-    return bool(instance.roster.get(name, 0) & flag.value)
+def has(instance: Instance, binding: Binding, flags: int) -> bool:
+    """Any of them."""
+    return bool(instance.roster.get(binding.member, 0) & int(flags))
+
+
+def guests(instance: Instance) -> Counter[str]:
+    return Counter(filter(None, map(guest_of, instance.roster)))
+
+
+def refusing(instance: Instance) -> list[str]:
+    """The bindings of former guests that the broker has refused to unbind, and has not been asked for again."""
+    refused = set(named(instance, Link.REFUSED, lacking=Link.CASCADE_PENDING))
+    return [name for name in instance.unwelcome() if name in refused]
+
+
+def title(member: str, reader: str = "") -> str:
+    """For the owner, or for the guest `reader`. The owner learns only the namespace, and a guest not even that."""
+    if guest_of(member) == reader:
+        return f"binding {member.rpartition('/')[2]}"
+    return "another namespace's binding" if reader else f"a binding in namespace {guest_of(member)}"
 
 
 def relink(instance: Instance, name: str, link: int | None) -> Instance:
@@ -51,7 +70,7 @@ def relink(instance: Instance, name: str, link: int | None) -> Instance:
     return replace(instance, roster=roster)
 
 
-def lock_holder(instance: Instance, width: int, *, at_gate: bool = False) -> str | None:
+def lock_holder(instance: Instance, width: int, *, at_gate: bool = False, reader: str = "") -> str | None:
     """What keeps one more binding from taking the lock.
 
     An instance that waits for the lock bars new bindings, or those that share it could keep it out for ever.
@@ -60,7 +79,7 @@ def lock_holder(instance: Instance, width: int, *, at_gate: bool = False) -> str
     flags = Link.HOLDS_LOCK.value | (0 if at_gate else Link.AT_GATE.value)
     holders = [name for name, link in instance.roster.items() if link & flags]
     if len(holders) >= width:
-        return f"binding {holders[0]}"
+        return title(holders[0], reader)
     if instance.obstacle is Obstacle.LOCK or (instance.operation and instance.operation.outstanding):
         return f"instance {instance.key.name}"
     return None
@@ -88,7 +107,7 @@ def next_to_wake(instance: Instance) -> str | None:
 
     The dispatcher wakes it whenever this changes. Whatever it then does changes its link, which names the next.
     """
-    flags = Link.CASCADE_PENDING.value
+    flags = NEWS
     if lock_holder(instance, instance.lock_width) is None:
         flags |= Link.AWAITS_LOCK.value
     if accepts_bindings(instance):
@@ -111,6 +130,7 @@ def _outlook(instance: Instance) -> tuple[bool, bool, list[str]]:
     return bool(instance.roster), bool(dependants(instance)), holdouts(instance)
 
 
-def some(names: list[str]) -> str:
-    """Names for a message."""
+def some(members: list[str]) -> str:
+    """Names for a message to the instance's owner."""
+    names = list(dict.fromkeys(f"those of namespace {guest_of(name)}" if guest_of(name) else name for name in members))
     return ", ".join(names[:10]) + (f" and {len(names) - 10} more" if len(names) > 10 else "")

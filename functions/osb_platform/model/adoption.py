@@ -43,6 +43,7 @@ class Adoption(Input):
     credentials_in_use: bool = Field(
         default=False, description="`credentialsFrom` is known to work, so a broker that denies it gets only a warning"
     )
+    unless_deleted: bool = Field(default=False, description="Refuse an id that was adopted and deleted before, unasked")
     kubernetes_secret: str | None = unset(
         pattern=r"^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$", description="Bindings: the Secret from which pods read it"
     )

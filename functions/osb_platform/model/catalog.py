@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from osb_platform.model.names import Key
+from osb_platform.model.names import BUILT_IN, USER_PROVIDED, Key
 from osb_platform.model.specs import JsonObject
 
 
@@ -50,6 +50,11 @@ class Plan:
     def path(self) -> str:
         """What offering/plan globs are matched against."""
         return f"{self.offering}/{self.name}"
+
+    @property
+    def gives_its_parameters(self) -> bool:
+        """A binding's credentials are the instance's parameters, so an update outdates them."""
+        return (self.broker, self.offering_id) == (BUILT_IN, USER_PROVIDED)
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,6 +19,8 @@ class Address:
     """Whether requests offer `accepts_incomplete`."""
     lands_until: float = 0
     """A create that went unanswered may still take effect until then, even after a DELETE."""
+    revision: int = 0
+    """How many updates of the instance have outdated its credentials: so far, or for a binding, before it was made."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

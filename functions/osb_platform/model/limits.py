@@ -9,6 +9,8 @@ PARAMETER_LEVELS = 64
 SPEC = 96 * KIB
 CONTEXT = 8 * KIB
 BINDINGS_PER_INSTANCE = 1000
+GUESTS = 40
+"""Each is an item, and one transaction of at most 100 may take out all of them and put in as many."""
 RETIRING_IDS = 64
 """No new id is made while this many are retiring, which bounds the record and a broken broker's litter."""
 

@@ -9,6 +9,9 @@ DNS_LABEL = r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$"
 
 EVENT_SOURCE = "osb.platform"
 
+EXTRAS_KEY = "osb:binding"
+"""Where a binding's secret holds its drain and route URLs and volume mounts."""
+
 GLOBAL = ""
 """The namespace of a broker that belongs to none."""
 
@@ -28,6 +31,11 @@ class Key:
     def __str__(self) -> str:
         path = f"{self.namespace}/{self.name}" if self.namespace else self.name
         return f"{self.kind.lower()} {path}"
+
+
+BUILT_IN = Key(Kind.BROKER, "~", "built-in")
+"""The broker that the worker answers itself. No namespace has that name, so a registered `built-in` is another."""
+USER_PROVIDED = "user-provided"
 
 
 class Phase(StrEnum):
@@ -95,6 +103,7 @@ class ProblemCode(StrEnum):
     PROTECTED = "Protected"
     CONFIRMATION_REQUIRED = "ConfirmationRequired"
     HAS_BINDINGS = "HasBindings"
+    NOT_SHARED = "NotShared"
     HAS_INSTANCES = "HasInstances"
     QUOTA_EXCEEDED = "QuotaExceeded"
     LIMIT_REACHED = "LimitReached"

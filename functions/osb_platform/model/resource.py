@@ -1,5 +1,6 @@
 """The records of instances and bindings."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import IntFlag, StrEnum
 from typing import Self
@@ -8,7 +9,7 @@ from osb_platform.model.catalog import Plan
 from osb_platform.model.external import Cause, ExternalResource, Origin, Retiring
 from osb_platform.model.names import Key, Kind
 from osb_platform.model.operation import BindingOperation, InstanceOperation, Mutation, Operation
-from osb_platform.model.record import Note, Record
+from osb_platform.model.record import Caller, Note, Record
 from osb_platform.model.specs import BindingSpec, InstanceSpec, JsonObject, ResourceSpec
 from osb_platform.support import secret_paths
 
@@ -161,6 +162,21 @@ class Link(IntFlag):
     """It has yet to take on the instance's cascading delete."""
     AT_GATE = 1024
     """It is next to take the lock, once the broker's gate lets it through."""
+    OUTDATED = 2048
+    """It has yet to hear of an update of the instance that changes its credentials."""
+
+
+NEWS = Link.CASCADE_PENDING.value | Link.OUTDATED.value
+"""The flags that the instance sets, and that the binding clears as it takes them on."""
+
+
+def member_key(instance: Key, member: str) -> Key:
+    return Key(Kind.BINDING, guest_of(member) or instance.namespace, member.rpartition("/")[2])
+
+
+def guest_of(member: str) -> str:
+    """The namespace of a binding in a roster. Empty if that is the instance's own."""
+    return member.rpartition("/")[0]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -173,7 +189,9 @@ class Instance(Resource):
     inherited: Origin | None = None
     """What its creates say of where it lives, in a namespace that has moved here from Kubernetes."""
     roster: dict[str, int] = field(default_factory=dict)
-    """The `Link` of each binding, by name; waiters in order of arrival."""
+    """The `Link` of each binding, by its `Binding.member`; waiters in order of arrival."""
+    unshared_by: dict[str, Caller] = field(default_factory=dict)
+    """Who had the bindings of each namespace deleted by taking it out of `sharedWith`."""
     lock_width: int = 1
     """How many bindings may share the lock."""
 
@@ -185,10 +203,16 @@ class Instance(Resource):
         return self.roster
 
     def with_cascade(self, *, pending: bool) -> Self:
-        flag = Link.CASCADE_PENDING.value
-        return replace(
-            self, roster={name: link | flag if pending else link & ~flag for name, link in self.roster.items()}
-        )
+        flag, stays = Link.CASCADE_PENDING.value, set(self.unwelcome())
+        roster = {name: link | flag if pending else link & ~flag for name, link in self.roster.items()}
+        return replace(self, roster=roster | {name: self.roster[name] | roster[name] for name in stays})
+
+    def flagged(self, members: Iterable[str], flag: Link) -> Self:
+        return replace(self, roster=self.roster | {name: self.roster[name] | flag.value for name in members})
+
+    def unwelcome(self) -> list[str]:
+        """The bindings of the namespaces with which it is no longer shared."""
+        return [name for name in self.roster if guest_of(name) not in ("", *self.spec.shared_with)]
 
 
 class SecretState(StrEnum):
@@ -243,7 +267,16 @@ class Binding(Resource):
 
     @property
     def instance_key(self) -> Key:
-        return Key(Kind.INSTANCE, self.key.namespace, self.spec.instance)
+        return Key(Kind.INSTANCE, self.spec.instance_namespace or self.key.namespace, self.spec.instance)
+
+    @property
+    def is_guest(self) -> bool:
+        return self.spec.instance_namespace not in (None, self.key.namespace)
+
+    @property
+    def member(self) -> str:
+        """Its name in its instance's roster."""
+        return f"{self.key.namespace}/{self.key.name}" if self.is_guest else self.key.name
 
     @property
     def usable(self) -> bool:

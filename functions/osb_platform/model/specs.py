@@ -99,6 +99,9 @@ class BrokerSpec(Input):
         description="Which parameters an update sends. Unset, it is `changed`; but `all` for a broker of format 1"
     )
     check_schemas: bool = Field(default=True, description="False leaves parameters to the broker to judge")
+    shareable: list[Text] = Field(
+        default=[], description="Globs: may be shared, though `metadata.shareable` is not set"
+    )
 
     @property
     def sends_all_parameters(self) -> bool:
@@ -118,6 +121,7 @@ class InstanceSpec(ResourceSpec):
     offering: Text
     plan: Text | None = unset(description="Optional where the offering has one plan")
     broker: Name | None = unset(description="Needed only where two brokers offer the same name")
+    shared_with: list[Name] = Field(default=[], max_length=limits.GUESTS, description="Other namespaces that may bind")
 
 
 class Rename(Input):
@@ -166,6 +170,9 @@ class Rotation(Input):
 
 class BindingSpec(ResourceSpec):
     instance: Name
+    instance_namespace: Name | None = unset(
+        description="Where an instance lives that is shared with this one. Immutable"
+    )
     secret_transforms: list[SecretTransform] = Field(default=[], max_length=64)
     rotation: Rotation = Field(default_factory=Rotation)
     readers: list[Principal] = Field(default=[], max_length=20)

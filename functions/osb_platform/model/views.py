@@ -30,6 +30,8 @@ __all__ = [
     "Problem",
     "ResourceStatus",
     "Schemas",
+    "SecretView",
+    "SharedInstanceView",
     "Status",
     "View",
 ]
@@ -110,7 +112,11 @@ class InstanceStatus(ResourceStatus):
     metadata: JsonObject | None = Field(description="The broker's labels and attributes")
     maintenance_version: str | None
     upgrade_available: bool
-    bindings: int
+    bindings: int = Field(description="In all namespaces")
+    guests: dict[str, int] = Field(default={}, description="How many of them each other namespace has")
+    refused_guests: list[str] = Field(
+        default=[], description="Those namespaces with one that the broker will not unbind"
+    )
 
 
 class Predecessor(View):
@@ -164,6 +170,21 @@ class BindingView(Document):
     kind: Literal[Kind.BINDING] = Kind.BINDING
     spec: BindingSpec
     status: BindingStatus
+
+
+class SharedInstanceView(View):
+    """All that a guest learns of an instance."""
+
+    namespace: str
+    name: str
+    offering: str
+    plan: str
+    phase: Phase
+    usable: bool
+
+
+class SecretView(View):
+    name: str = Field(description="As a spec names it")
 
 
 class OfferingView(View):

@@ -18,9 +18,10 @@ class BindingSecret:
     def __init__(self, vault: Vault, name: str, binding: Binding) -> None:
         self._vault = vault
         self._name = name
+        instance = binding.instance_key
         self._tags = {
             "osb:namespace": binding.key.namespace,
-            "osb:instance": binding.spec.instance,
+            "osb:instance": f"{instance.namespace}/{instance.name}" if binding.is_guest else instance.name,
             "osb:binding": binding.key.name,
             _UID: binding.uid,
         }

@@ -14,6 +14,7 @@ from dataclasses import replace
 from osb_platform.lifecycle.operations.secret import is_published, reads_may_lag, transforms_digest
 from osb_platform.lifecycle.outcomes import Intact, NoSecret, Overwritten, Published, ReadersSet
 from osb_platform.model import limits
+from osb_platform.model.operation import Addressed
 from osb_platform.model.resource import Binding
 from osb_platform.model.specs import JsonObject
 from osb_platform.protocol.exchanges import NotStored, Stored
@@ -99,7 +100,10 @@ class Credentials:
         if binding.current and binding.current.address.id != external_id:
             with suppress(UnavailableError):
                 replaced = self.known(binding, binding.current.address.id)
-        return replace(where, empty=not credentials, repeated=_repeats(credentials, replaced))
+        # After an update of user-provided credentials, a new host with the old password is just what was asked for.
+        op, old = binding.operation, binding.current
+        updated = isinstance(op, Addressed) and old is not None and op.address.revision != old.address.revision
+        return replace(where, empty=not credentials, repeated=not updated and _repeats(credentials, replaced))
 
     def recall(self, binding: Binding, external_id: str) -> Stored | None:
         """Both secrets are looked in, because the transforms may have changed since the write."""

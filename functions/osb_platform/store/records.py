@@ -1,7 +1,8 @@
 """Brokers, instances and bindings in the table.
 
 `Change` turns one record's transition into a transaction. Everything that must agree with a record is derived here
-from its old and new state: the instance's roster, who owns an external id, the counts, and the history.
+from its old and new state: the instance's roster, who owns an external id, the counts, the shares and
+the history.
 """
 
 import math
@@ -17,8 +18,8 @@ from osb_platform.lifecycle.surroundings import Moment
 from osb_platform.model.names import Key, Kind
 from osb_platform.model.operation import Create
 from osb_platform.model.record import Broker, Record
-from osb_platform.model.resource import Binding, Instance, Link, Resource
-from osb_platform.store import formats, gate, history, parts
+from osb_platform.model.resource import NEWS, Binding, Instance, Resource
+from osb_platform.store import formats, gate, history, parts, shares
 from osb_platform.store.formats import FORMAT_VERSION, UnreadableItemError
 from osb_platform.store.table import Check, Count, Delete, Due, Expect, Item, ItemKey, Put, Table, Write, items
 from osb_platform.support.jsontext import digest
@@ -50,12 +51,16 @@ def instances_in(namespace: str) -> ItemKey:
     return ItemKey(f"Count#Namespace#{namespace}", "instances")
 
 
+def _id_key(what: str, broker: Key, kind: Kind, external_id: str) -> ItemKey:
+    return ItemKey(f"{what}#{digest(external_id)}", f"{broker.namespace}#{broker.name}#{kind}")
+
+
 def owner_key(record: Resource, external_id: str) -> ItemKey:
-    return ItemKey(f"Owner#{digest(external_id)}", f"{record.broker.namespace}#{record.broker.name}#{record.key.kind}")
+    return _id_key("Owner", record.broker, record.key.kind, external_id)
 
 
 def _tombstone_key(record: Resource, external_id: str) -> ItemKey:
-    return ItemKey(f"Deleted#{digest(external_id)}", owner_key(record, external_id).sk)
+    return _id_key("Deleted", record.broker, record.key.kind, external_id)
 
 
 def unchanged(record: Record) -> Check:
@@ -66,7 +71,7 @@ def _stamp(record: Record) -> str:
     return f"{record.uid}/{record.generation}/{record.version}"
 
 
-def _item(record: Record, now: float) -> Item:
+def item_of(record: Record, now: float) -> Item:
     key, wake = record.key, record.wake
     attributes: dict[str, str | int] = {"format": FORMAT_VERSION}
     if isinstance(record, Resource):
@@ -88,7 +93,7 @@ def _item(record: Record, now: float) -> Item:
 
 
 def _written(record: R, expect: str | Expect, now: float) -> tuple[R, list[Write]]:
-    item, rest = parts.split(_item(record, now))
+    item, rest = parts.split(item_of(record, now))
     writes: list[Write] = [Put(item, expect), *rest, *parts.surplus(item.key, record.parts, len(rest))]
     return record if record.parts == len(rest) else replace(record, parts=len(rest)), writes
 
@@ -176,8 +181,8 @@ class Records:
         item = self._table.get(counter)
         return int(item.attributes["tally"]) if item else 0
 
-    def owner(self, record: Resource, external_id: str) -> Key | None:
-        item = self._table.get(owner_key(record, external_id))
+    def owner(self, broker: Key, kind: Kind, external_id: str) -> Key | None:
+        item = self._table.get(_id_key("Owner", broker, kind, external_id))
         return formats.decode(Key, item) if item else None
 
     def has_deleted(self, record: Resource, external_id: str) -> bool:
@@ -200,6 +205,7 @@ class Records:
         writes += change.guards
         writes += _claims(change)
         writes += _counts(change)
+        writes += shares.writes(before, None if change.remove else after)
         if isinstance(after, Resource) and isinstance(before, Resource):
             writes += gate.parking_writes(before, None if change.remove else after)
         writes += (Put(item) for item in history.entries(after, change.events, moment.now))
@@ -208,10 +214,10 @@ class Records:
 
 
 def _relinked(change: Change[R], instance: Instance, moment: Moment) -> Instance:
-    binding, name = change.after, change.after.key.name
+    binding = change.after
     assert isinstance(binding, Binding)
-    cascade = 0 if change.takes_cascade else instance.roster.get(name, 0) & Link.CASCADE_PENDING.value
-    relinked = roster.relink(instance, name, None if change.remove else roster.link_of(binding) | cascade)
+    news = 0 if change.takes_cascade else instance.roster.get(binding.member, 0) & NEWS
+    relinked = roster.relink(instance, binding.member, None if change.remove else roster.link_of(binding) | news)
     if change.lock_width not in (None, instance.lock_width):
         relinked = replace(relinked, lock_width=change.lock_width or 1)
     if relinked is instance:

@@ -61,6 +61,9 @@ class Vault(Protocol):
 
     def tag(self, name: str, tags: Tags) -> None: ...
 
+    def names(self, prefix: str) -> list[str]:
+        """Of those that start so, and are not being deleted. It may trail a change by minutes."""
+
     def delete(self, name: str) -> None: ...
 
     def set_readers(self, name: str, readers: Sequence[str]) -> PolicyResult:
@@ -135,6 +138,13 @@ class SecretsManagerVault:
     @translated("Secrets Manager")
     def tag(self, name: str, tags: Tags) -> None:
         self._client.tag_resource(SecretId=name, Tags=_listed(tags))
+
+    @translated("Secrets Manager")
+    def names(self, prefix: str) -> list[str]:
+        pages = self._client.get_paginator("list_secrets").paginate(
+            Filters=[{"Key": "name", "Values": [prefix]}], PaginationConfig={"PageSize": 100}
+        )
+        return [each["Name"] for page in pages for each in page["SecretList"] if each["Name"].startswith(prefix)]
 
     @translated("Secrets Manager")
     def delete(self, name: str) -> None:

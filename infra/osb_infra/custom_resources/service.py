@@ -18,9 +18,9 @@ STACK_LABEL = "cloudformation/stack"
 REQUEST_LABEL = "cloudformation/request"
 """Which request created it. A repeat of that request knows its own work by this, and no other may claim it."""
 
-_FIXED_IN_A_BINDING = ("instance", "parameters", "parametersFrom", "stableSecretName")
-_SET_ELSEWHERE = ("deletionProtection", "disabled")
-"""The constructs have no such settings, so a deployment keeps what `osb` has set."""
+_FIXED_IN_A_BINDING = ("instance", "instanceNamespace", "parameters", "parametersFrom", "stableSecretName")
+_SET_ELSEWHERE = ("deletionProtection", "disabled", "sharedWith")
+"""Where a template does not mention these, a deployment keeps what `osb` has set."""
 _LAST_CALLS_MILLISECONDS = 240_000
 
 
@@ -153,7 +153,9 @@ class Change:
         if found:
             labels[REQUEST_LABEL] = found["metadata"]["labels"].get(REQUEST_LABEL, "")
             metadata["uid"] = found["metadata"]["uid"]
-            spec |= {field: found["spec"][field] for field in _SET_ELSEWHERE if field in found["spec"]}
+            earlier = json.loads(self._event["OldResourceProperties"]["Spec"])
+            unmentioned = (field for field in _SET_ELSEWHERE if field not in spec and field not in earlier)
+            spec |= {field: found["spec"][field] for field in unmentioned if field in found["spec"]}
         else:
             labels[REQUEST_LABEL] = self._event["RequestId"]
         try:

@@ -39,8 +39,14 @@ class Gateway(Construct):
             "Validates requests and stores the desired state",
             timeout_seconds=29,
             memory_mb=1024,
-            environment={**handlers.admission_settings, "OSB_TABLE_NAME": storage.table_name},
+            environment={
+                **handlers.admission_settings,
+                "OSB_TABLE_NAME": storage.table_name,
+                "OSB_SECRET_PREFIX": handlers.options.secret_prefix,
+            },
         )
+        # It takes no resource, so a team that had this right would see the names of every secret in the account.
+        self.handler.allow("secretsmanager", "ListSecrets", ["*"])
         storage.grant(
             self.handler,
             "GetItem BatchGetItem Query PutItem DeleteItem UpdateItem ConditionCheckItem",

@@ -46,6 +46,8 @@ def read_wishes(sources: Sequence[str], cluster_id: str | None = None) -> Invent
                 transfer.notes.append(f"unless it is imported, its Secret is not named {one.spec.secret_name} any more")
             if one.kind == "ServiceBroker" and not transfer.key.namespace:
                 transfer.obstacle = "a ServiceBroker needs metadata.namespace, or it would become a global broker"
+    if not translator.id and any(transfer.key.kind is Kind.BROKER for transfer in inventory.transfers):
+        inventory.notes.append("the cluster's id is unknown, so brokers' context lacks clusterid: give --cluster-id")
     if not inventory.transfers:
         raise Failure(f"there are no Service Catalog manifests in {', '.join(map(files.label, sources))}")
     _mark_clashes(inventory)

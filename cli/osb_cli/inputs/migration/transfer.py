@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from osb_platform.model.names import GLOBAL, Key
+from osb_platform.model.names import GLOBAL, Key, Kind
 from osb_platform.model.views import PolicyView
 
 __all__ = ["Inventory", "Transfer"]
@@ -34,6 +34,11 @@ class Transfer:
     """Why it cannot be carried over at all."""
     adoptable_by_hand: bool = False
     """For all its obstacle, the broker is known to have had it."""
+
+    @property
+    def instance_key(self) -> Key:
+        """A binding's."""
+        return Key(Kind.INSTANCE, self.spec.get("instanceNamespace") or self.key.namespace, self.spec["instance"])
 
 
 @dataclass

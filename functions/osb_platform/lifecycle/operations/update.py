@@ -11,7 +11,7 @@ from osb_platform.lifecycle.transitions import On
 from osb_platform.model.operation import Effect, Update
 from osb_platform.model.reasons import Reason
 from osb_platform.model.record import Note
-from osb_platform.model.resource import Instance
+from osb_platform.model.resource import Instance, Link
 from osb_platform.model.specs import JsonObject
 from osb_platform.protocol import exchanges
 from osb_platform.protocol.exchanges import Answer, Exchange, State, Verdict
@@ -167,9 +167,12 @@ class UpdateRules(RequestRules[Instance, Update]):
     def _applied(self) -> Instance:
         request, current = self.op.request, self.current
         in_doubt = () if "parameters" in request.body else current.in_doubt
+        revision = current.address.revision
+        if self.around.plan.gives_its_parameters:
+            self.record, revision = self.record.flagged(self.record.roster, Link.OUTDATED), revision + 1
         current = replace(
             current,
-            address=replace(current.address, plan_id=request.body["plan_id"]),
+            address=replace(current.address, plan_id=request.body["plan_id"], revision=revision),
             details=current.details.updated(self.op.details),
             parameters_digest=request.parameters_digest,
             parameters=request.parameters,

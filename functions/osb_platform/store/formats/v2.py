@@ -49,6 +49,7 @@ class BrokerSpec(Shape):
     extraGoneStatuses: list[int]
     updateParameters: NotRequired[str]
     checkSchemas: bool
+    shareable: NotRequired[list[str]]
 
 
 class ResourceSpec(Shape):
@@ -62,6 +63,7 @@ class InstanceSpec(ResourceSpec):
     offering: str
     plan: NotRequired[str]
     broker: NotRequired[str]
+    sharedWith: NotRequired[list[str]]
 
 
 class Rotation(Shape):
@@ -72,6 +74,7 @@ class Rotation(Shape):
 
 class BindingSpec(ResourceSpec):
     instance: str
+    instanceNamespace: NotRequired[str]
     secretTransforms: list[dict[str, Json]]
     rotation: Rotation
     readers: list[str]
@@ -229,6 +232,7 @@ class Address(Shape):
     instance_id: str | None
     asynchronous: bool
     lands_until: float
+    revision: NotRequired[int]
 
 
 class Origin(Shape):
@@ -420,6 +424,7 @@ class Instance(Resource):
     defaults: Json
     roster: dict[str, int]
     lock_width: int
+    unshared_by: NotRequired[dict[str, Caller]]
     inherited: NotRequired[Origin | None]
 
 

@@ -1,0 +1,49 @@
+"""`share` and `unshare`."""
+
+from typing import Annotated
+
+import typer
+
+from osb_cli.commands import lookup
+from osb_cli.commands.options import WaitOptions, Yes, command, names_argument
+from osb_cli.commands.session import Session
+from osb_cli.documents import key_of
+from osb_cli.workflows.share import unshare as unshare_instance
+from osb_platform.model.names import Kind
+from osb_platform.model.views import InstanceView
+
+InstanceName = Annotated[list[str], names_argument("NAME", Kind.INSTANCE)]
+Guests = Annotated[list[str], typer.Option("--with", metavar="NAMESPACE", help="Another namespace; may be repeated.")]
+
+
+@command
+def share(words: InstanceName, guests: Guests, session: Session) -> None:
+    """Let other namespaces bind to an instance. They can do nothing else to it, and the broker is sent nothing.
+
+    \b
+    osb share orders-db --with reports
+    osb bind nightly -n reports --instance shop/orders-db
+    """
+    key = key_of(lookup.find_one(session, words, [Kind.INSTANCE]))
+    _show(session, session.client.instance(key.namespace, key.name).share(*guests))
+
+
+@command
+def unshare(
+    words: InstanceName,
+    guests: Guests,
+    waiting: WaitOptions,
+    session: Session,
+    cascade: Annotated[bool, typer.Option("--cascade", help="Delete their bindings.")] = False,
+    yes: Yes = False,
+) -> None:
+    """Take a share back."""
+    instance = lookup.find_one(session, words, [Kind.INSTANCE])
+    _show(session, unshare_instance(session.client, session.reporter(yes), waiting, instance, guests, cascade=cascade))
+
+
+def _show(session: Session, instance: InstanceView) -> None:
+    guests = ", ".join(instance.spec.shared_with) or "no other namespace"
+    session.screen.line(session.screen.mark(True), f"{key_of(instance)} is shared with {guests}")
+    if not session.screen.for_people:
+        session.screen.data(instance)

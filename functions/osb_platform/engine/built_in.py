@@ -1,0 +1,55 @@
+"""The built-in broker's answers. It keeps nothing of its own: what it hands out is in the instance's record."""
+
+from urllib.parse import unquote
+
+from osb_platform.broker.client import OsbRequest, OsbResponse
+from osb_platform.broker.wire import HttpResponse
+from osb_platform.model.external import InputSecret
+from osb_platform.model.names import BUILT_IN, Kind
+from osb_platform.model.reasons import Reason
+from osb_platform.model.record import Broker, Note
+from osb_platform.model.resource import Instance
+from osb_platform.model.specs import JsonObject
+from osb_platform.protocol.exchanges import NotSent
+from osb_platform.store.inputs import InputError, Inputs, VersionGoneError
+from osb_platform.store.records import Records
+from osb_platform.support import jsontext
+from osb_platform.support.runtime import Runtime
+
+# A guest reads this too, so it does not name the secret.
+_NO_INPUT = Note(Reason.SECRET_UNAVAILABLE, "A secret of the instance's parametersFrom is missing or unreadable.")
+
+
+class BuiltInBroker:
+    def __init__(self, records: Records, inputs: Inputs, runtime: Runtime) -> None:
+        self._records = records
+        self._inputs = inputs
+        self._runtime = runtime
+
+    def send(self, broker: Broker, request: OsbRequest) -> OsbResponse | NotSent:
+        try:
+            status, body = self._user_provided(request)
+        except InputError:
+            return NotSent(_NO_INPUT)
+        return OsbResponse(HttpResponse(status, {}, jsontext.dumps(body).encode()), self._runtime.random_id(), ())
+
+    def _user_provided(self, request: OsbRequest) -> tuple[int, JsonObject]:
+        _, _, _, instance_id, *binding = request.path.split("/")
+        status = 201 if request.method == "PUT" else 200
+        if not binding or request.method == "DELETE":
+            return status, {}
+        key = self._records.owner(BUILT_IN, Kind.INSTANCE, unquote(instance_id))
+        instance = key and self._records.find(Instance, key)
+        if not (instance and instance.current):
+            return 404, {"description": "The instance is gone."}
+        credentials = dict(instance.current.parameters or {})
+        for each in instance.current.inputs:
+            credentials |= self._applied(instance.key.namespace, each)
+        return status, {"credentials": credentials}
+
+    def _applied(self, namespace: str, each: InputSecret) -> JsonObject:
+        """All bindings get the same version until an update; or the latest, if the secret no longer has that one."""
+        try:
+            return self._inputs.read(namespace, each.name, each.version).values
+        except VersionGoneError:
+            return self._inputs.read(namespace, each.name, fresh=True).values

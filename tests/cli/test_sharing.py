@@ -1,0 +1,92 @@
+"""Sharing and user-provided instances, through the command."""
+
+import pytest
+
+from tests.support.broker import Reply
+
+
+@pytest.fixture
+def shared(cli):
+    cli("broker update main --shareable db")
+    cli("provision orders --offering db --plan small")
+    assert "is shared with lab, ops" in cli("share orders --with lab --with ops")
+    cli("bind app -n lab --instance default/orders -p readOnly=yes --protect")
+
+
+def test_each_side_sees_its_part(cli, shared):
+    assert cli.broker.seen("bind")[0].body["parameters"] == {"readOnly": True}
+    assert cli("get instances --shared -n lab -o name") == "default/orders\n"
+    assert "default/orders" in cli("get bindings -n lab --instance default/orders")
+    assert "default/orders" in cli("describe app -n lab")
+    assert "lab (1 binding)" in cli("describe orders")
+    assert "no instance default/orders is shared" in cli.fails("bind app -n third --instance default/orders")
+    cli.run("get bindings --shared", exit_code=2)
+
+
+def test_an_unshare_says_what_is_lost_and_waits_until_it_is(cli, shared):
+    assert "did you mean lab" in cli.fails("unshare orders --with labs")
+    assert "add --cascade" in cli.fails("unshare orders --with lab")
+    assert "1 binding of namespace lab" in cli.fails("unshare orders --with lab --cascade", typed="n\n")
+    cli.broker.script("unbind", Reply(403))
+    assert "credentials still work" in cli.fails("unshare orders --with lab --cascade --yes")
+    assert "is shared with ops" in cli("unshare orders --with lab --cascade --yes")
+    assert len(cli.broker.things) == 1
+
+
+def test_a_deprovision_names_the_guests(cli, shared):
+    assert "1 binding of namespace lab" in cli.fails("deprovision orders --yes")
+    assert "osb unshare" in cli.fails("disable orders --cascade --yes")
+    assert "1 binding of namespace lab" in cli.run("deprovision orders --cascade --yes").stderr
+    assert cli.broker.things == {}
+
+
+MANIFESTS = """
+kind: Instance
+metadata: {name: orders, namespace: shop}
+spec: {offering: db, plan: small, sharedWith: [lab]}
+---
+kind: Binding
+metadata: {name: app, namespace: lab}
+spec: {instance: orders, instanceNamespace: shop, parameters: {readOnly: yes}}
+"""
+
+
+def test_manifests_share_and_need_cascade_to_unshare(cli, served):
+    cli("broker update main --shareable db")
+    cli("apply -f -", typed=MANIFESTS)
+    owners, guests = MANIFESTS.split("---")
+    assert "unchanged" in cli("apply -f -", typed=guests)
+    unshared = owners.replace(", sharedWith: [lab]", "")
+    assert "this deletes 1 binding of namespace lab" in cli.run("diff -f -", typed=unshared).stderr
+    assert "add --cascade" in cli.fails("apply -f - --yes", typed=unshared)
+    cli("apply -f - --yes --cascade", typed=unshared)
+    served.run(1)
+    assert len(cli.broker.things) == 1
+
+
+@pytest.fixture
+def provided(cli):
+    cli("secret set login -f -", typed="password: first")
+    cli("provision legacy --offering user-provided --parameters-from login -p host=a")
+    cli("bind web --instance legacy")
+
+
+def test_a_user_provided_instance_is_in_its_secrets_when_the_command_returns(cli, provided):
+    assert cli("secret list -o name") == "login\n"
+    assert cli("secret list --global -o name") == "auth\n"
+    cli("secret set login -f -", typed="password: second")
+    cli("retry legacy")
+    assert cli.json("credentials web") == {"host": "a", "password": "second"}
+    assert "revokes nothing" in cli.run("rotate web").stderr
+    assert "nothing is revoked" in cli.run("unbind web --yes").stderr
+
+
+def test_an_export_carries_shares_and_what_is_provided(cli, shared, provided):
+    cli("update app -n lab --no-protect")
+    exported, before = cli("export --secrets"), [cli("credentials web"), cli("credentials app -n lab")]
+    cli("abandon orders legacy --cascade --yes")
+    cli("import -f -", typed=exported)
+    assert [cli("credentials web"), cli("credentials app -n lab")] == before
+    assert cli.json("get instance orders")["status"]["guests"] == {"lab": 1}
+    cli("update legacy -p host=b")
+    assert cli.json("credentials web")["host"] == "b"
