@@ -31,8 +31,14 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-slow: install
-	$(BIN)/pytest -m slow
+# OpenTofu and its AWS provider come from conda-forge, where micromamba is at hand.
+OSB_TEST_TOFU ?= $(if $(shell command -v micromamba),$(CURDIR)/.tofu)
+
+test-slow: install $(OSB_TEST_TOFU)
+	OSB_TEST_TOFU=$(OSB_TEST_TOFU) $(BIN)/pytest -m slow
+
+$(CURDIR)/.tofu:
+	micromamba create --yes --quiet --prefix $@ --channel conda-forge opentofu terraform-provider-aws
 
 simulate: $(PYTHON_READY)
 	$(BIN)/python -m tests.simulation --first $(FIRST_SEED) --histories $(HISTORIES)
@@ -49,7 +55,7 @@ pins: $(PYTHON_READY)
 RESOLVE = --quiet --universal --python-version 3.11 --no-header --no-annotate $(PINS)
 
 clean:
-	rm -rf .venv node_modules cdk.out dist .coverage .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
+	rm -rf .venv .tofu node_modules cdk.out dist .coverage .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
 
 # `pip install .` into the same folder replaces the link to this tree with a copy, which the tests must not run on.
 LINKED := $(wildcard .venv/lib/*/site-packages/*osb_platform*.pth)

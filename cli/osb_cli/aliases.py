@@ -13,6 +13,7 @@ _MOVED = {
     "osb_cli.endpoint": "osb_cli.client.endpoint",
     "osb_cli.errors": "osb_cli.client.errors",
     "osb_cli.inputs.documents": "osb_cli.inputs.fragments",
+    "osb_cli.inputs.scalars": "osb_platform.support.scalars",
     "osb_cli.local.unzipping": "osb_cli.local.shared_zip",
     "osb_cli.manifests": "osb_cli.workflows",
     "osb_cli.manifests.applying": "osb_cli.workflows.apply",

@@ -63,6 +63,7 @@ SECTIONS = {
         CommandEntry("broker", "brokers.app", "Register and manage brokers"),
         CommandEntry("policy", "policy.app", "Limit what namespaces may do"),
         CommandEntry("secret", "secrets.app", "Store the secrets that specs name"),
+        CommandEntry("provider", "providers.app", "Serve a namespace to CloudFormation and Terraform"),
         CommandEntry("adopt", "migration.adopt", "Take over something that exists at a broker"),
         CommandEntry("import", "migration.import_", "Move in from Service Catalog, or from an export"),
         CommandEntry("convert", "migration.convert", "Translate Service Catalog's manifests"),

@@ -45,7 +45,7 @@ class PlatformAccess(Construct):
     secret_prefix: str
     kms_key_arn: str | None
     event_bus_name: str | None = None
-    _stack_name: str | None = None
+    stack_name: str | None = None
 
     @staticmethod
     def from_stack_name(
@@ -86,7 +86,7 @@ class PlatformAccess(Construct):
     def _locate(
         self, api_url: str, api_arn: str, secret_prefix: str, kms_key_arn: str | None, stack_name: str | None = None
     ) -> Self:
-        self._stack_name = stack_name
+        self.stack_name = stack_name
         self.api_url, self.api_arn, self.secret_prefix, self.kms_key_arn = api_url, api_arn, secret_prefix, kms_key_arn
         return self
 
@@ -99,10 +99,15 @@ class PlatformAccess(Construct):
         return Fn.select(4, Fn.split(":", self.api_arn))
 
     def grant_namespace(self, grantee: iam.IGrantable, namespace: str, level: Access | str) -> None:
-        """Lets `grantee` use one namespace, through the API and in Secrets Manager."""
+        """Lets `grantee` use one namespace, through the API and in Secrets Manager.
+
+        A name that ends in `*`, such as `shop-pr-*`, stands for every namespace that starts so.
+        """
         if level not in tuple(Access):
             raise ValueError(f"level {level!r} must be one of {', '.join(Access)}")
-        self._grant_namespace(grantee, check_name("namespace", namespace), Access(level))
+        if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,61}\*", namespace):
+            check_name("namespace", namespace)
+        self._grant_namespace(grantee, namespace, Access(level))
 
     def grant_administrator(self, grantee: iam.IGrantable) -> None:
         """Lets `grantee` use every route and every secret of the platform."""
@@ -112,7 +117,7 @@ class PlatformAccess(Construct):
 
     def _grant_namespace(self, grantee: iam.IGrantable, namespace: str, level: Access) -> None:
         # In an IAM resource `*` crosses `/`. So the stage and the method are spelt out, the namespace ends with a
-        # slash, and the only wildcard is the last character.
+        # slash, and any wildcard comes after as much of it as is fixed.
         home = f"namespaces/{namespace}"
         match level:
             case Access.VIEWER:
@@ -128,8 +133,8 @@ class PlatformAccess(Construct):
 
     def _grant_routes(self, grantee: iam.IGrantable, routes: list[str]) -> None:
         grant(grantee, "execute-api", "Invoke", [f"{self.api_arn}/{route}" for route in routes])
-        if self._stack_name:  # `osb` finds the API in the stack's outputs.
-            stack = f"arn:{Aws.PARTITION}:cloudformation:{Aws.REGION}:{Aws.ACCOUNT_ID}:stack/{self._stack_name}/*"
+        if self.stack_name:  # `osb` finds the API in the stack's outputs.
+            stack = f"arn:{Aws.PARTITION}:cloudformation:{Aws.REGION}:{Aws.ACCOUNT_ID}:stack/{self.stack_name}/*"
             grant(grantee, "cloudformation", "DescribeStacks", [stack])
 
     @property

@@ -12,15 +12,13 @@ from constructs import Construct
 from pydantic import TypeAdapter, ValidationError
 
 from osb_infra.access import PlatformAccess, check_name
+from osb_infra.custom_resources.properties import LONGEST_WAIT_SECONDS, NAME_PREFIX_LENGTH
 from osb_infra.parts import secrets
 from osb_infra.parts.function import Function, custom_resource_code, grant
 from osb_infra.parts.restart import RestartOnRotation
+from osb_infra.provider import HANDLER, managed_routes
 from osb_platform.model.specs import BindingSpec, InstanceSpec, Labels
 from osb_platform.support.faults import worded
-
-_LONGEST_WAIT_SECONDS = 55 * 60
-"""CloudFormation gives a custom resource an hour. The rest of it is for cleaning up and answering."""
-_NAME_PREFIX_LENGTH = 54
 
 
 class _Provider(Function):
@@ -37,10 +35,8 @@ class _Provider(Function):
             scope,
             name,
             code=custom_resource_code(),
-            handler="custom_resources.service.handler",
             description="Manages this stack's service instances and bindings",
-            timeout_seconds=900,
-            memory_mb=256,
+            **HANDLER,
         )
         self.allow("cloudformation", "DescribeStacks", [Aws.STACK_ID])
 
@@ -50,12 +46,7 @@ class _Provider(Function):
         if isinstance(found := self.node.try_find_child(name), iam.Policy):
             return found
         policy = iam.Policy(self, name, roles=[self.role])
-        routes = [
-            f"{platform.api_arn}/{method}/v1/namespaces/{namespace}/{collection}/*"
-            for method in ("GET", "PUT", "DELETE")
-            for collection in ("instances", "bindings")
-        ]
-        grant(policy, "execute-api", "Invoke", routes)
+        grant(policy, "execute-api", "Invoke", managed_routes(platform, namespace))
         grant(policy, "lambda", "InvokeFunction", [self.function.function_arn])
         return policy
 
@@ -76,15 +67,15 @@ def _declare(
     if Token.is_unresolved(namespace):
         raise ValueError(f"{scope.node.path}: the namespace must be known when the stack is synthesized")
     check_name("namespace", namespace)
-    seconds = int(timeout.to_seconds()) if timeout else _LONGEST_WAIT_SECONDS
-    if not 1 <= seconds <= _LONGEST_WAIT_SECONDS:
+    seconds = int(timeout.to_seconds()) if timeout else LONGEST_WAIT_SECONDS
+    if not 1 <= seconds <= LONGEST_WAIT_SECONDS:
         raise ValueError(f"{scope.node.path}: timeout must be 55 minutes at most; docs/constructs.md has a way round")
     spec = {field: value for field, value in spec.items() if value is not None}
     _validate(scope, InstanceSpec if kind == "instance" else BindingSpec, spec)
     _validate(scope, Labels, dict(labels or {}))
 
     stack, provider = Stack.of(scope), _Provider.of(scope)
-    prefix = re.sub(r"[^a-z0-9]+", "-", scope.node.id.lower())[:_NAME_PREFIX_LENGTH].strip("-") or kind
+    prefix = re.sub(r"[^a-z0-9]+", "-", scope.node.id.lower())[:NAME_PREFIX_LENGTH].strip("-") or kind
     resource = CustomResource(
         scope,
         # A move to another namespace is then a delete and a create, each under the policy that allows it.
@@ -150,6 +141,7 @@ class ServiceInstance(ExistingInstance):
         parameters: Mapping[str, Any] | None = None,
         parameters_from: Sequence[str] = (),
         shared_with: Sequence[str] | None = None,
+        ttl: Duration | None = None,
         labels: Mapping[str, str] | None = None,
         removal_policy: RemovalPolicy = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
         timeout: Duration | None = None,
@@ -158,6 +150,7 @@ class ServiceInstance(ExistingInstance):
         super().__init__(scope, id, platform, namespace)
         spec = {"offering": offering, "plan": plan, "broker": broker, **_parameters(parameters, parameters_from)}
         spec["sharedWith"] = None if shared_with is None else _listed(shared_with)
+        spec["ttlSeconds"] = int(ttl.to_seconds()) if ttl else None
         resource = _declare(
             self,
             "instance",

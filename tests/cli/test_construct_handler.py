@@ -29,6 +29,7 @@ def test_a_replacement_is_told_by_the_problems_code(wire, monkeypatch, answer, o
             "Kind": "instance",
             "Namespace": "shop",
             "Name": "db",
+            "TimeoutSeconds": "60",
             "Spec": json.dumps({"offering": "kv"}),
         },
     }

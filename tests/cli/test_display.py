@@ -16,13 +16,13 @@ from osb_cli.display.formats import to_env, to_json, to_yaml
 from osb_cli.display.marketplace import cost, parameter_rows
 from osb_cli.display.progress import Progress
 from osb_cli.display.screen import Screen
-from osb_cli.inputs.scalars import Schema
 from osb_cli.main import app
 from osb_cli.text import UNPRINTABLE, duration, parse_duration
 from osb_cli.workflows.advice import BY_REASON, advice
 from osb_platform.model.names import Key, Kind
 from osb_platform.model.reasons import Reason
 from osb_platform.model.views import BindingView, BrokerView, InstanceView, PlanView
+from osb_platform.support.scalars import Schema
 from tests.cli import documents
 
 AWKWARD = st.sampled_from(

@@ -12,7 +12,7 @@ from osb_cli.client.errors import Failure, Invalid
 from osb_cli.inputs.files import read_text
 from osb_cli.inputs.migration.sources import read_inventory
 from osb_cli.inputs.parameters import read_parameters
-from osb_cli.inputs.scalars import Schema
+from osb_platform.support.scalars import Schema
 from tests.cli import kubectl
 
 

@@ -9,7 +9,7 @@ from osb_cli.client.errors import Failure
 from osb_cli.display.formats import to_yaml
 from osb_cli.inputs.manifests import load
 from osb_cli.inputs.parameters import misspellings, read_parameters
-from osb_cli.inputs.scalars import Schema
+from osb_platform.support.scalars import Schema
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "manifests"
 PLAN = Schema.of(
@@ -209,7 +209,7 @@ def test_every_fault_in_every_file_is_listed_with_its_line(saved):
         "7 faults in the manifests:",
         "  a.yaml:6: spec.disabled: must be a valid boolean, not 'perhaps'",
         "  a.yaml:5: spec.paramters: unknown field; did you mean parameters or parametersFrom?",
-        "  a.yaml:8: kind: must be Broker, Instance or Binding, not 'instance'; did you mean Instance?",
+        "  a.yaml:8: kind: must be Broker, Instance, Binding or Policy, not 'instance'; did you mean Instance?",
         "  a.yaml:12: metadata.name: 'My_App' must be a DNS label: at most 63 lower-case letters, digits and hyphens, "
         "with no hyphen at either end",
         "  a.yaml:13: spec.instance: is required",

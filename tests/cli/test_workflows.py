@@ -1,6 +1,7 @@
 """The workflows as a front end with no terminal uses them, over the in-memory platform."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -10,7 +11,7 @@ from osb_cli.inputs.migration.export_format import inventory_of
 from osb_cli.workflows.advice import next_steps
 from osb_cli.workflows.apply import apply
 from osb_cli.workflows.brokers import add_broker
-from osb_cli.workflows.delete import abandon, delete, delete_existing
+from osb_cli.workflows.delete import abandon, delete, delete_manifests
 from osb_cli.workflows.diff import diff
 from osb_cli.workflows.export import export
 from osb_cli.workflows.import_ import import_
@@ -57,7 +58,7 @@ def ready(run, manifests, reporter):
 
 def test_apply_reports_each_manifest_and_then_how_it_ended(run, served, client, manifests, reporter):
     served.broker.slow("provision", seconds=30)
-    assert [one.action for one in diff(client, reporter, manifests())] == ["create", "create"]
+    assert [one.action for one in diff(client, reporter, manifests()).changes] == ["create", "create"]
     assert [result.error for result in run(apply, manifests())] == [None, None]
     assert reporter.of("applied") == [("db", "create"), ("app", "create")]
     assert "Creating" in reporter.of("show")
@@ -84,8 +85,7 @@ def test_without_consent_nothing_is_destroyed(run, served, manifests, ready, rep
 
 
 def test_a_delete_takes_bindings_first_and_passes_over_what_is_gone(run, served, manifests, ready, reporter):
-    keys = [Key(Kind.INSTANCE, "shop", "other"), *(manifest.key for manifest in manifests())]
-    run(delete_existing, keys)
+    run(delete_manifests, [replace(manifests()[0], key=Key(Kind.INSTANCE, "shop", "other")), *manifests()])
     assert reporter.of("result") == ["instance shop/other does not exist"]
     assert (reporter.of("succeeded"), served.broker.things) == ([("app", None), ("db", None)], {})
 

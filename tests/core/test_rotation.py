@@ -148,3 +148,13 @@ def test_a_rotation_that_lacks_its_parameters_fails_visibly_and_can_be_called_of
     stage.run(3 * HOUR)
     assert (app.state, app.at_broker()) == (("Ready", "RotationFailed"), [app.id])
     assert app.edit(rotation={"everySeconds": None}).state == ("Ready", "Ready")
+
+
+def test_whoever_waits_for_a_retry_of_a_failed_rotation_waits_for_the_attempt(stage, broker, orders):
+    app = stage.binding().create()
+    broker.script("bind", Reply(400))
+    assert app.post("rotate").state == ("Ready", "RotationFailed")
+    stage.broker_latency = lambda: 2
+    assert not app.post("retry").view.settled
+    stage.run(3)
+    assert (app.state, len(app.status.previous)) == (("Ready", "Ready"), 1)

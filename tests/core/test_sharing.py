@@ -193,6 +193,9 @@ def test_nor_the_owner_a_guests(stage, broker, shared):
     app = guest(stage).create(parameters={"purpose": "takeover-bid"})
     broker.script("update", Reply(400, {"description": f"in use for takeover-bid by {app.secret['password']}"}))
     assert shared.edit(plan="large").status.message.endswith("in use for [redacted] by [redacted]")
+    guest(stage, "typo").create(parametersFrom=["never-stored"])
+    broker.script("update", Reply(200, {"metadata": {"labels": {"for": "takeover-bid", "size": "big"}}}, lands=True))
+    assert shared.post("retry").status.metadata == {"labels": {"for": "[redacted]", "size": "big"}}
 
 
 def test_a_client_of_the_first_release_does_not_unshare_unawares(stage, shared):

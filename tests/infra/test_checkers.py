@@ -11,7 +11,7 @@ from aws_cdk import Stack
 from cdk_nag import AwsSolutionsChecks
 
 from osb_cli.deployment.toolchain import CDK_VERSION
-from osb_infra import PlatformAccess, ServiceBinding, ServiceInstance
+from osb_infra import NamespaceProvider, PlatformAccess, ServiceBinding, ServiceInstance
 from osb_infra.app import add_stack
 from osb_infra.definitions import state_machine_files
 from tests.support.synthesis import ROOT, new_app, template_of
@@ -30,11 +30,15 @@ NAG_EXCEPTIONS = {
         r"IAM5\[Resource::\*\]",
         "Role/DefaultPolicy/",
     ): "X-Ray, a VPC's interfaces and ListSecrets; test_stack.py admits no other.",
+    (
+        r"IAM5\[.*:stack/\*\]",
+        "OsbProviderOfShop",
+    ): "Any stack may use it, and its status tells a rollback from a delete.",
     (r"IAM5\[.*:stack/OsbPlatform/\*\]", "."): "The wildcard stands for the id that follows the stack's name.",
     (r"IAM5\[.*:secret:[a-z/]+/(brokers|originals|namespaces/.+/(inputs|bindings))/\*\]", "."): (
         "Secrets are named at run time, so a grant is for a folder of them."
     ),
-    (r"IAM5\[.*/[A-Z]+/v1/(namespaces/[^*]+/)?\*\]", "Administrator|Viewer|Reader|Editor|OsbProvider/Policy"): (
+    (r"IAM5\[.*/[A-Z]+/v1/(namespaces/[^*]+/)?\*\]", "Administrator|Viewer|Reader|Editor|OsbProvider"): (
         "Resources are named at run time, so a grant is for a folder of routes."
     ),
 }
@@ -45,6 +49,7 @@ def application(app):
     platform = PlatformAccess.from_stack_name(stack, "Platform")
     instance = ServiceInstance(stack, "Db", platform=platform, namespace="shop", offering="postgres")
     ServiceBinding(stack, "Access", instance=instance)
+    NamespaceProvider(stack, "OsbProviderOfShop", platform=platform, namespace="shop")
     return stack
 
 

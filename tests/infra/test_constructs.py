@@ -7,7 +7,7 @@ import pytest
 from aws_cdk import CfnParameter, Duration, Stack
 from aws_cdk import aws_iam as iam
 
-from osb_infra import Access, OsbPlatform, PlatformAccess, ServiceBinding, ServiceInstance
+from osb_infra import Access, NamespaceProvider, OsbPlatform, PlatformAccess, ServiceBinding, ServiceInstance
 from tests.support.synthesis import KEY_ARN, new_app, template_of
 
 
@@ -54,7 +54,9 @@ def test_a_grant_stays_inside_its_namespace(app, stack, platform, level, routes,
     }
 
 
-@pytest.mark.parametrize("namespace", ["*", "shop/*", "Shop", "", "shop\n", "${aws:username}"])
+@pytest.mark.parametrize(
+    "namespace", ["*", "shop/*", "shop-*-x", "shop**", "-*", "Shop", "", "shop\n", "${aws:username}"]
+)
 def test_a_namespace_cannot_widen_a_grant(stack, platform, namespace):
     with pytest.raises(ValueError, match="must be a DNS label"):
         platform.grant_namespace(role(stack), namespace, Access.EDITOR)
@@ -145,3 +147,29 @@ def test_a_guests_binding_needs_rights_in_its_own_namespace_alone(app, stack, pl
     assert json.loads(template.one("OsbServiceBinding")["Properties"]["Spec"])["instanceNamespace"] == "shop"
     assert json.loads(template.one("OsbServiceInstance")["Properties"]["Spec"])["sharedWith"] == ["ops"]
     assert not [resource for _, resource in template.grants("OsbProvider") if "/shop/" in resource]
+
+
+def test_a_grant_may_be_for_every_namespace_that_starts_alike(app, stack, platform):
+    platform.grant_namespace(role(stack), "shop-pr-*", Access.EDITOR)
+    resources = {resource for _, resource in template_of(app, stack).grants("Team") if "/namespaces/" in resource}
+    assert {resource.split("/namespaces/")[1] for resource in resources} == {
+        "shop-pr-*/*",
+        "shop-pr-*/inputs/*",
+        "shop-pr-*/bindings/*",
+    }
+
+
+def test_a_provider_has_its_namespace_in_its_settings_and_in_every_grant(app, stack, platform):
+    provider = NamespaceProvider(stack, "Provider", platform=platform, namespace="shop")
+    provider.grant_use(role(stack))
+    template = template_of(app, stack)
+    assert template.one("Lambda::Function")["Properties"]["Environment"]["Variables"]["OSB_NAMESPACE"] == "shop"
+    assert [output["Export"]["Name"] for output in template.body["Outputs"].values()] == [
+        "OsbPlatform:shop:ServiceToken"
+    ]
+    assert all(
+        "/v1/namespaces/shop/" in resource for action, resource in template.grants("Provider") if "api" in action
+    )
+    assert [action for action, _ in template.grants("Team")] == ["lambda:InvokeFunction"]
+    with pytest.raises(ValueError, match="DNS label"):
+        NamespaceProvider(stack, "Wide", platform=platform, namespace="shop-*")

@@ -98,6 +98,14 @@ class Auditor:
         require(after.wake or after.settled, f"{after.key} is unfinished and has no due time")
         if before is None or after.generation > before.generation:
             self._raised_at[after.uid] = self._raised_at[after.uid] if _only_shared(before, after) else world.writes
+        if (
+            isinstance(before, Instance)
+            and after.deletion
+            and not before.deletion
+            and world.clock.task
+            and world.clock.task.key
+        ):
+            self._require_expired(before)
         if before and before.adoption and not after.adoption:
             self.foreign -= after.external_ids
         if after.deletion and after.deletion.abandon:
@@ -117,6 +125,17 @@ class Auditor:
             self._binding_changed(before, after)
         elif before and not _extends(after.spec, before.spec):
             self._retuned.add(after.uid)
+
+    def _require_expired(self, instance):
+        """A worker has deleted it, and no user."""
+        own = (
+            r
+            for r in self.records.values()
+            if isinstance(r, Binding) and r.instance_key == instance.key and not r.is_guest
+        )
+        held = instance.spec.deletion_protection or any(binding.protected for binding in own)
+        require(not held, f"{instance.key} expires under protection")
+        require(instance.delete_at and instance.delete_at <= self._world.clock.time, f"{instance.key} expires early")
 
     def _binding_changed(self, before, binding):
         world, current = self._world, binding.current
@@ -359,9 +378,10 @@ class Auditor:
 
 
 def _only_shared(before, after):
-    if not isinstance(before, Instance) or before.spec.shared_with == after.spec.shared_with:
+    """Such an edit, like one of the time to live, asks for no new attempt."""
+    if not isinstance(before, Instance) or before.spec == after.spec:
         return False
-    return before.spec == after.spec.model_copy(update={"shared_with": before.spec.shared_with})
+    return len({str(each.spec.model_dump(exclude={"shared_with", "ttl_seconds"})) for each in (before, after)}) == 1
 
 
 def _polling(record):

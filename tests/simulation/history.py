@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from unittest.mock import patch
 
-from osb_platform.lifecycle import roster
+from osb_platform.lifecycle import roster, ttl
 from osb_platform.model.external import Cause
 from osb_platform.model.names import Phase
 from osb_platform.model.reasons import Reason
@@ -202,6 +202,8 @@ def _owes_work(record, auditor):
     if isinstance(record, Instance) and roster.named(record, Link.CASCADE_PENDING) + roster.named(
         record, Link.OUTDATED
     ):
+        return True
+    if ttl.due_at(record):
         return True
     if record.note.reason is Reason.BINDINGS_REMAIN and not roster.holdouts(record):  # it has yet to hear of that
         return True

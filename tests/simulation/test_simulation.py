@@ -7,7 +7,7 @@ import pytest
 from osb_platform.engine import confidences, relister, worker
 from osb_platform.engine.invocation import Invocation
 from osb_platform.engine.passage import Passage
-from osb_platform.lifecycle import cascade, gate, intents, retiring, roster
+from osb_platform.lifecycle import cascade, gate, intents, retiring, roster, ttl
 from osb_platform.lifecycle.operations import secret, update
 from osb_platform.lifecycle.operations.create import BindRules, CreateRules
 from osb_platform.lifecycle.outcomes import Intact
@@ -142,6 +142,10 @@ def without_following_an_update_of_what_is_provided(patch):
     patch.setattr(cascade, "is_outdated", lambda *_: False)
 
 
+def with_a_time_to_live_that_ignores_protection(patch):
+    patch.setattr(ttl, "is_held", lambda _: False)
+
+
 def without_tickets(patch):
     patch.setattr(
         "osb_platform.store.gate.parking_writes", lambda *a: (w for w in parking_writes(*a) if not isinstance(w, Put))
@@ -210,6 +214,7 @@ FIRST_SEEDS = {
         (without_striking_out_other_namespaces, "crossed a namespace"),
         (without_deleting_guests_on_an_unshare, "outstays its share"),
         (without_following_an_update_of_what_is_provided, "without working credentials"),
+        (with_a_time_to_live_that_ignores_protection, "expires under protection"),
         (without_tickets, "parked and forgotten"),
         (without_the_limit, "more requests are in flight"),
         (without_the_trickle, "more than a trickle"),

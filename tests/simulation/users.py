@@ -34,6 +34,7 @@ _WEIGHTS = {
     "transform": 1,
     "rebind": 1,
     "share": 2,
+    "expire": 0.7,
     "unshare": 1.5,
     "provide": 1,
     "upgrade": 1,
@@ -57,6 +58,7 @@ _SEQUELS = {
     "tamper": ("rotate", "set_readers", "check", "retry", "transform", "disable"),
     "share": ("bind", "bind", "bind", "unshare"),
     "unshare": ("bind", "share", "delete", "retry", "cancel_deletion"),
+    "expire": ("protect", "bind", "cancel_deletion", "expire"),
     "provide": ("bind", "bind", "share"),
     "change_input": ("retry", "bind"),
     "delete_role": ("set_readers", "rotate"),
@@ -146,6 +148,10 @@ class Users:
             return 404
         guests = [namespace for namespace in (NAMESPACE, "lab") if namespace != instance.key.namespace]
         return self._call("PATCH", instance, body={"spec": {"sharedWith": guests}})
+
+    def expire(self):
+        spec = {"ttlSeconds": self._draw.choice((1, 5, 60, None))}
+        return self._call("PATCH", self._pick(Kind.INSTANCE), body={"spec": spec})
 
     def unshare(self):
         instance = self._pick(Kind.INSTANCE, lambda record: record.spec.shared_with)

@@ -11,7 +11,7 @@ from osb_cli.commands import completion, lookup
 from osb_cli.commands.options import NewName, WaitOptions, Yes, command, duration_option, names_argument
 from osb_cli.commands.references import binding_and_instance
 from osb_cli.commands.results import conclude, follow
-from osb_cli.commands.selection import LabelFilter, chosen_bindings
+from osb_cli.commands.selection import LabelFilter, WideSelection, chosen_bindings
 from osb_cli.commands.session import Session
 from osb_cli.commands.spec_options import BindingOptions, ResourceOptions, StableSecretName, instance_fields
 from osb_cli.display.formats import as_text, to_env, to_json
@@ -124,14 +124,16 @@ def credentials(
 
 @command
 def rotate(
-    words: BindingNames,
+    selection: WideSelection,
     waiting: WaitOptions,
     session: Session,
+    words: Annotated[list[str] | None, names_argument("NAME...", Kind.BINDING)] = None,
     overlap: Annotated[int | None, duration_option("How long the old ones stay valid; 0 if they leaked.")] = None,
 ) -> None:
     """Replace a binding's credentials, in the same secret. The old ones stay valid for the overlap."""
-    bindings = lookup.find_all(session, words, [Kind.BINDING])
-    conclude(session, rotation.rotate(session.client, session.reporter(), waiting, bindings, overlap_seconds=overlap))
+    bindings = selection.choose(session, words, [Kind.BINDING], at_broker=True)
+    results = rotation.rotate(session.client, session.reporter(), waiting, bindings, overlap_seconds=overlap)
+    conclude(session, results, as_list=not words)
 
 
 @command

@@ -19,7 +19,7 @@ from osb_cli.commands.references import in_one_namespace
 from osb_cli.commands.results import conclude, follow
 from osb_cli.commands.selection import Selection
 from osb_cli.commands.session import Session
-from osb_cli.commands.spec_options import ResourceOptions
+from osb_cli.commands.spec_options import ResourceOptions, Ttl
 from osb_cli.workflows.edit import create
 from osb_cli.workflows.plans import parameter_schema, plan_for
 from osb_cli.workflows.upgrade import upgrade as upgrade_instances
@@ -43,6 +43,7 @@ def provision(
     session: Session,
     plan: PlanName = None,
     broker: OfferingsBroker = None,
+    ttl: Ttl = None,
 ) -> None:
     """Create an instance. The plan may be left out where the offering has only one.
 
@@ -52,7 +53,7 @@ def provision(
     namespace, (name, broker) = in_one_namespace(session, (Kind.INSTANCE, name), (Kind.BROKER, broker))
     instance, broker = session.client.instance(namespace, name), broker or None
     chosen = options.has_parameters and plan_for(session.client, namespace, offering, plan, broker)
-    spec = without_none({"offering": offering, "plan": plan, "broker": broker})
+    spec = without_none({"offering": offering, "plan": plan, "broker": broker, "ttlSeconds": ttl})
     spec |= options.spec(session.screen, parameter_schema(chosen or None, Kind.INSTANCE))
     follow(session, waiting, [create(instance, spec, options.labels)])
 

@@ -6,8 +6,8 @@ import typer
 
 from osb_cli.commands import lookup
 from osb_cli.commands.options import (
-    AnyTargets,
     PlanName,
+    SomeTargets,
     Targets,
     Unset,
     WaitOptions,
@@ -15,15 +15,16 @@ from osb_cli.commands.options import (
     names_argument,
     without_none,
 )
-from osb_cli.commands.references import PROVISIONED
+from osb_cli.commands.references import ALL_KINDS, PROVISIONED
 from osb_cli.commands.results import conclude, follow
+from osb_cli.commands.selection import WideSelection
 from osb_cli.commands.session import Session
-from osb_cli.commands.spec_options import BindingOptions, ResourceOptions
+from osb_cli.commands.spec_options import BindingOptions, ResourceOptions, Ttl
 from osb_cli.documents import instance_of, key_of
 from osb_cli.workflows.dependants import with_bindings
 from osb_cli.workflows.edit import merge_patch
 from osb_cli.workflows.plans import parameter_schema, plan_of
-from osb_cli.workflows.wait import settle
+from osb_cli.workflows.wait import request_each
 from osb_platform.model.names import Kind
 from osb_platform.model.views import ResourceStatus
 
@@ -36,6 +37,7 @@ def update(
     waiting: WaitOptions,
     session: Session,
     plan: PlanName = None,
+    ttl: Ttl = None,
     unset: Unset = None,
     confirm: Annotated[
         bool, typer.Option("--confirm", help="Send the spec's plan, although the broker reports another.")
@@ -47,14 +49,14 @@ def update(
     osb update orders-db --plan large -p storageGb=100 --unset parameters.replicas
     osb update orders-app --rotate-every 30d
     """
-    spec = without_none({"plan": plan}) | binding_options.spec()
+    spec = without_none({"plan": plan, "ttlSeconds": ttl}) | binding_options.spec()
     if not (spec or unset or options != ResourceOptions()):
         raise typer.BadParameter("say what to change, such as --plan or -p KEY=VALUE")
     document = lookup.find_one(session, words, PROVISIONED)
     key = key_of(document)
     is_instance = document.kind is Kind.INSTANCE
-    if binding_options.spec() if is_instance else plan:
-        wrong = "transforms, rotation, readers, type or flatten" if is_instance else "plan"
+    if binding_options.spec() if is_instance else (plan or ttl is not None):
+        wrong = "transforms, rotation, readers, type or flatten" if is_instance else "plan and no ttl"
         raise typer.BadParameter(f"{key} has no {wrong}")
     chosen = None
     if options.has_parameters and is_instance:
@@ -98,16 +100,31 @@ def enable(
 
 
 @command
-def retry(words: AnyTargets, waiting: WaitOptions, session: Session) -> None:
-    """Try a failed operation again, or a delayed one now."""
-    follow(session, waiting, [lookup.handle(session, one).retry() for one in lookup.find_all(session, words)])
+def retry(
+    selection: WideSelection,
+    waiting: WaitOptions,
+    session: Session,
+    words: Annotated[list[str] | None, names_argument("[KIND] NAME...", *Kind)] = None,
+) -> None:
+    """Try a failed operation again, or a delayed one now: by name, or by filter.
+
+    \b
+    osb retry -A --broker acme --phase failed
+    """
+    documents = selection.choose(session, words, ALL_KINDS)
+    results = request_each(
+        session.client, session.reporter(), waiting, documents, lambda one: lookup.handle(session, one).retry()
+    )
+    conclude(session, results, as_list=not words)
 
 
 @command
-def check(words: Targets, waiting: WaitOptions, session: Session) -> None:
+def check(selection: WideSelection, waiting: WaitOptions, session: Session, words: SomeTargets = None) -> None:
     """Run the daily check now, and print what differs at the broker or in a binding's secret."""
-    accepted = [lookup.provisioned(session, one).check() for one in lookup.find_all(session, words, PROVISIONED)]
-    results = settle(session.client, session.reporter(), waiting, accepted)
+    documents = selection.choose(session, words, PROVISIONED, at_broker=True)
+    results = request_each(
+        session.client, session.reporter(), waiting, documents, lambda one: lookup.provisioned(session, one).check()
+    )
     for result in results:
         # Until the check is over, the status has the last one's findings.
         if (
@@ -117,4 +134,4 @@ def check(words: Targets, waiting: WaitOptions, session: Session) -> None:
             and found.status.drift
         ):
             session.screen.line(f"{result.key} has drifted: {found.status.drift}")
-    conclude(session, results)
+    conclude(session, results, as_list=not words)

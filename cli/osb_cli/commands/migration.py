@@ -28,13 +28,13 @@ from osb_cli.display.import_report import show_import
 from osb_cli.inputs import files
 from osb_cli.inputs.migration.sources import read_inventory, read_wishes
 from osb_cli.inputs.parameters import read_parameters
-from osb_cli.inputs.scalars import Schema
 from osb_cli.text import count
 from osb_cli.workflows.convert import convert as convert_manifests
 from osb_cli.workflows.export import export as export_platform
 from osb_cli.workflows.import_ import import_ as import_inventory
 from osb_cli.workflows.plans import parameter_schema, plan_for
 from osb_platform.model.names import Kind
+from osb_platform.support.scalars import Schema
 
 ClusterId = Annotated[
     str | None, typer.Option(metavar="ID", help="Service Catalog's cluster id, where the files lack cluster-info.")

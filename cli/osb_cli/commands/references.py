@@ -61,9 +61,10 @@ def one_reference(session: Session, words: Sequence[str], kinds: Sequence[Kind])
 
 def binding_and_instance(session: Session, binding: str, instance: str) -> tuple[Key, Key]:
     """`OWNER/NAME` is an instance that is shared. With any other form, the two are in one namespace."""
-    if is_shared_name(instance):
+    owner, *rest = instance.split("/")
+    if is_shared_name(instance) or (owner in KIND_WORDS and rest[:-1] == ["instance"]):  # the long form is all it has
         named = reference(session, binding, Kind.BINDING)
-        return session.key(Kind.BINDING, named.name, named.namespace), Key(Kind.INSTANCE, *instance.split("/"))
+        return session.key(Kind.BINDING, named.name, named.namespace), Key(Kind.INSTANCE, owner, rest[-1])
     namespace, (binding, instance) = in_one_namespace(session, (Kind.BINDING, binding), (Kind.INSTANCE, instance))
     return Key(Kind.BINDING, namespace, binding), Key(Kind.INSTANCE, namespace, instance)
 

@@ -5,9 +5,20 @@ from typing import Annotated
 import typer
 
 from osb_cli.commands import lookup
-from osb_cli.commands.options import Cascade, Confirm, Interrupt, Targets, WaitOptions, Yes, command, names_argument
+from osb_cli.commands.options import (
+    Cascade,
+    Confirm,
+    Interrupt,
+    SomeTargets,
+    Targets,
+    WaitOptions,
+    Yes,
+    command,
+    names_argument,
+)
 from osb_cli.commands.references import PROVISIONED
 from osb_cli.commands.results import conclude, follow
+from osb_cli.commands.selection import WideSelection
 from osb_cli.commands.session import Session
 from osb_cli.workflows import delete
 from osb_platform.model.names import Kind
@@ -15,33 +26,39 @@ from osb_platform.model.names import Kind
 
 @command
 def deprovision(
-    words: Annotated[list[str], names_argument("NAME...", Kind.INSTANCE)],
+    selection: WideSelection,
     waiting: WaitOptions,
     session: Session,
+    words: Annotated[list[str] | None, names_argument("NAME...", Kind.INSTANCE)] = None,
     cascade: Cascade = False,
     interrupt: Interrupt = False,
     yes: Yes = False,
 ) -> None:
-    """Delete instances at their broker, with all their data."""
-    instances = lookup.find_all(session, words, [Kind.INSTANCE])
+    """Delete instances at their broker, with all their data: by name, or by filter.
+
+    \b
+    osb deprovision -A -l env=preview --cascade
+    """
+    instances = selection.choose(session, words, [Kind.INSTANCE])
     results = delete.delete(
         session.client, session.reporter(yes), waiting, instances, cascade=cascade, interrupt=interrupt
     )
-    conclude(session, results)
+    conclude(session, results, as_list=not words)
 
 
 @command
 def unbind(
-    words: Annotated[list[str], names_argument("NAME...", Kind.BINDING)],
+    selection: WideSelection,
     waiting: WaitOptions,
     session: Session,
+    words: Annotated[list[str] | None, names_argument("NAME...", Kind.BINDING)] = None,
     interrupt: Interrupt = False,
     yes: Yes = False,
 ) -> None:
     """Revoke bindings' credentials, and delete their secrets."""
-    bindings = lookup.find_all(session, words, [Kind.BINDING])
+    bindings = selection.choose(session, words, [Kind.BINDING])
     results = delete.delete(session.client, session.reporter(yes), waiting, bindings, interrupt=interrupt)
-    conclude(session, results)
+    conclude(session, results, as_list=not words)
 
 
 @command
@@ -76,8 +93,15 @@ def cancel_deletion(
 
 
 @command
-def abandon(words: Targets, waiting: WaitOptions, session: Session, cascade: Cascade = False, yes: Yes = False) -> None:
+def abandon(
+    selection: WideSelection,
+    waiting: WaitOptions,
+    session: Session,
+    words: SomeTargets = None,
+    cascade: Cascade = False,
+    yes: Yes = False,
+) -> None:
     """Forget a resource and its secret. The broker is not told, and keeps whatever it has."""
-    documents = lookup.find_all(session, words, PROVISIONED)
+    documents = selection.choose(session, words, PROVISIONED)
     results = delete.abandon(session.client, session.reporter(yes), waiting, documents, cascade=cascade)
-    conclude(session, results)
+    conclude(session, results, as_list=not words)

@@ -9,7 +9,7 @@ from osb_cli.commands import lists
 from osb_cli.commands.options import Yes, command
 from osb_cli.commands.session import Session
 from osb_cli.inputs.fragments import read_object
-from osb_cli.inputs.scalars import Schema
+from osb_platform.support.scalars import Schema
 
 app = typer.Typer(help="Store the secrets that parametersFrom, addFrom, authSecret and clientCertSecret name.")
 

@@ -14,6 +14,7 @@ from osb_cli.commands.options import BrokerNames, from_argv
 from osb_cli.commands.references import Reference, is_shared_name, reference
 from osb_cli.commands.session import Session
 from osb_cli.documents import key_of
+from osb_cli.inputs.migration.export_format import is_at_broker
 from osb_platform.model.names import Kind, Phase
 from osb_platform.model.views import BindingView
 
@@ -53,6 +54,21 @@ class Selection:
             for document in lookup.listed(session.client, kind, namespace, **filters | named | also)
         )
         return list({key_of(document): document for document in found}.values())
+
+    def choose(
+        self, session: Session, words: Sequence[str] | None, kinds: Sequence[Kind], *, at_broker: bool = False
+    ) -> list[Any]:
+        """By name or by filter. With `at_broker`, a filter passes over what is disabled, unborn or on its way out."""
+        if bool(words) == bool(self.narrowed_by) or (words and self.all_namespaces):
+            raise typer.BadParameter("give names, or else a filter such as -l KEY=VALUE or --broker NAME")
+        if words:
+            return lookup.find_all(session, words, kinds)
+        found = self.select(session, [kind for kind in kinds if kind is not Kind.BROKER])
+        if at_broker:
+            found = [one for one in found if is_at_broker(one) and not (one.spec.disabled or one.metadata.deleted_at)]
+        if not found:
+            session.screen.note("Nothing matches.")
+        return found
 
     def alternatives(self) -> Iterator[Filters]:
         """The API wants every label to match, so each choice among one key's values is a request of its own."""

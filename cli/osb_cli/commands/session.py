@@ -80,8 +80,11 @@ class Session:
                 raise Failure(f"OSB_API_URL ({url}) does not name its region; give --region")
             prefix = os.environ.get("OSB_SECRET_PREFIX") or DEFAULT_SECRET_PREFIX
             return Endpoint(url, region, prefix, self.profile)
-        stack = self.stack or os.environ.get("OSB_STACK") or DEFAULT_STACK
-        return Endpoint.from_stack(stack, self.profile, self.region)
+        return Endpoint.from_stack(self.stack_name, self.profile, self.region)
+
+    @property
+    def stack_name(self) -> str:
+        return DEFAULT_STACK if self._file else self.stack or os.environ.get("OSB_STACK") or DEFAULT_STACK
 
     def close(self) -> None:
         if "client" in vars(self):

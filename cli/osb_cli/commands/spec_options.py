@@ -9,11 +9,12 @@ from osb_cli.commands import completion
 from osb_cli.commands.options import Labels, duration_option, pairs, without_none
 from osb_cli.display.screen import Screen
 from osb_cli.inputs.parameters import misspellings, read_parameters
-from osb_cli.inputs.scalars import Schema
 from osb_platform.model.names import Key
+from osb_platform.support.scalars import Schema
 
 _TRANSFORMS = "rename:FROM=TO, add:KEY=TEXT, path:KEY=JMESPATH, from:SECRET or remove:KEY"
 
+Ttl = Annotated[int | None, duration_option("Delete the instance, with its bindings, so long from now.")]
 StableSecretName = Annotated[
     bool, typer.Option("--stable-secret-name", help="Name the secret PREFIX/namespaces/NAMESPACE/bindings/NAME.")
 ]

@@ -2,8 +2,6 @@
 
 import json
 import os
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -16,6 +14,7 @@ from pydantic.alias_generators import to_camel
 from osb_cli.client import Failure
 from osb_cli.client.endpoint import aws_errors
 from osb_cli.deployment import toolchain
+from osb_cli.deployment.cdk import Cdk
 from osb_cli.deployment.concurrency import concurrency_warning
 from osb_cli.deployment.stacks import find_stack, outputs_of
 from osb_infra.options import OptionError, Options
@@ -70,7 +69,7 @@ def _table_identity(template: Template) -> dict[str, list[Any]]:
 class StackDeployment:
     def __init__(self, stack: str, profile: str | None, region: str | None, say: Callable[[str], None]) -> None:
         self._stack, self._profile, self._say = stack, profile, say
-        self._cdk_command = toolchain.cdk_command()
+        toolchain.require_node()
         self._session = Session(profile=profile)
         with aws_errors("cannot reach the AWS account"):
             self._region = region or os.environ.get("AWS_REGION") or self._session.get_config_variable("region")
@@ -91,8 +90,10 @@ class StackDeployment:
         if warning := concurrency_warning(self._aws("lambda"), options.worker_concurrency, reserved):
             self._say(f"warning: {warning}")
         with tempfile.TemporaryDirectory(prefix="osb-deploy-") as scratch:
-            assembly = Path(scratch, "cdk.out")
-            template = self._synthesize(options, assembly)
+            environment = {**os.environ, "AWS_REGION": self._region, "AWS_DEFAULT_REGION": self._region}
+            cdk = Cdk(environment, Path(scratch), self._profile)
+            self._say("Building the functions and the template.")
+            template = cdk.synthesize("osb_infra.app", {**options.chosen(), "stackName": self._stack})
             if deployed and not keeps_table(deployed, options, template) and not switch_table:
                 raise Failure(
                     f"this would replace the table {deployed.table_name}, and the platform would forget every instance "
@@ -100,14 +101,13 @@ class StackDeployment:
                     "table, name that one and add --switch-table"
                 )
             if dry_run:
-                self._cdk(scratch, "diff", "--app", str(assembly), "--no-change-set")
+                cdk.run("diff", "--app", cdk.assembly, "--no-change-set")
                 return
             if not self._bootstrapped():
                 if confirm:
                     confirm("The CDK needs its CDKToolkit stack (a bucket and deployment roles) here. Create it?")
-                self._cdk(scratch, "bootstrap", f"aws://{self._account}/{self._region}")
-            approval = "broadening" if confirm else "never"
-            self._cdk(scratch, "deploy", "--app", str(assembly), f"--require-approval={approval}")
+                cdk.run("bootstrap", f"aws://{self._account}/{self._region}")
+            cdk.deploy(ask=confirm is not None)
 
     def _aws(self, service: str) -> Any:
         client: Any = self._session.create_client
@@ -129,21 +129,3 @@ class StackDeployment:
     def _bootstrapped(self) -> bool:
         with aws_errors("cannot tell whether the CDK is set up in this account"):
             return bool(self._aws("ssm").get_parameters(Names=[_BOOTSTRAP_PARAMETER])["Parameters"])
-
-    def _synthesize(self, options: Options, assembly: Path) -> Template:
-        """Runs the app by itself, so that no cdk.json of the user's can add to the options."""
-        self._say("Building the functions and the template.")
-        context = json.dumps({**options.chosen(), "stackName": self._stack})
-        environment = {**os.environ, "CDK_OUTDIR": str(assembly), "CDK_CONTEXT_JSON": context}
-        app = [sys.executable, "-m", "osb_infra.app"]
-        if subprocess.run(app, env=environment, cwd=assembly.parent, check=False).returncode:
-            raise Failure("the template could not be built; the cause is above")
-        template: Template = json.loads((assembly / f"{self._stack}.template.json").read_bytes())
-        return template
-
-    def _cdk(self, directory: str, action: str, *arguments: str) -> None:
-        profile = ["--profile", self._profile] if self._profile else []
-        environment = {**os.environ, "AWS_REGION": self._region, "AWS_DEFAULT_REGION": self._region}
-        command = [*self._cdk_command, action, *arguments, *profile, "--no-notices"]
-        if subprocess.run(command, env=environment, cwd=directory, check=False).returncode:
-            raise Failure(f"`cdk {action}` failed; the cause is above")

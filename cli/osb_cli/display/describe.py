@@ -102,6 +102,7 @@ def _instance(instance: InstanceView) -> Fields:
     guests = {guest: status.guests.get(guest, 0) for guest in (*spec.shared_with, *status.guests)}
     for guest, number in guests.items():
         yield "Shared with" if guest in spec.shared_with else "Unshared from", f"{guest} ({count(number, 'binding')})"
+    yield "TTL ends", _moment(status.delete_at)
     yield "Dashboard", status.dashboard_url
     yield "Broker says", to_json(status.metadata, None) if status.metadata else None
 

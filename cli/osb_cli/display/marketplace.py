@@ -6,9 +6,9 @@ from typing import Any
 
 from osb_cli.display.formats import as_text
 from osb_cli.display.screen import Cell, Screen, joined, styled
-from osb_cli.inputs.scalars import Schema
 from osb_cli.text import count
 from osb_platform.model.views import OfferingView, PlanView
+from osb_platform.support.scalars import Schema
 
 Offers = Sequence[tuple[OfferingView, Sequence[PlanView]]]
 

@@ -35,7 +35,7 @@ class ScreenReporter:
     def confirm(self, consequence: str, subjects: Iterable[str]) -> None:
         self.screen.confirm(consequence, subjects, self.yes)
 
-    def applied(self, key: Key, action: Action) -> None:
+    def applied(self, key: Key | str, action: Action) -> None:
         self.screen.line(str(key), styled(*_DONE[action]))
 
     def accepted(self, document: Document) -> None:

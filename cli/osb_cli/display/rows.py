@@ -6,7 +6,7 @@ from rich.text import Text
 
 from osb_cli.display.screen import Cell, joined, styled
 from osb_cli.documents import instance_name, phase_of
-from osb_cli.text import age, count
+from osb_cli.text import age, count, relative
 from osb_platform.model.names import Health, Phase
 from osb_platform.model.reasons import Reason
 from osb_platform.model.views import (
@@ -110,6 +110,8 @@ def _notes(document: Document) -> Text:
         notes += [styled(f"warning: {warning}", "yellow") for warning in document.status.warnings]
     if isinstance(document, InstanceView) and document.status.upgrade_available:
         notes.append(styled("upgrade available", "yellow"))
+    if isinstance(document, InstanceView) and document.status.delete_at and not document.metadata.deleted_at:
+        notes.append(styled(f"ttl ends {relative(document.status.delete_at)}", "yellow"))
     if isinstance(document, InstanceView) and document.spec.shared_with:
         notes.append(styled("shared", "dim"))
     if isinstance(document, BindingView) and document.status.previous:

@@ -10,8 +10,9 @@ from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from osb_cli.client import Failure
 from osb_cli.inputs import files, json_text, yaml_text
-from osb_cli.inputs.scalars import Ambiguous, Schema, typed
-from osb_platform.support.faults import Fault, FieldPath, dotted
+from osb_platform.support.faults import Fault, dotted
+from osb_platform.support.pointers import FieldPath
+from osb_platform.support.scalars import Ambiguous, Schema, typed
 
 
 @dataclass(frozen=True)

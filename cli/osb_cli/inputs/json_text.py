@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from osb_cli.client import Failure
-from osb_cli.inputs.scalars import DEEPEST
 from osb_platform.support import jsontext
+from osb_platform.support.scalars import DEEPEST
 
 _NOT_BLANK = re.compile(r"\S")
 

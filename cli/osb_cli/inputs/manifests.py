@@ -12,15 +12,18 @@ from osb_cli.inputs.fragments import Fragment, read_items
 from osb_cli.inputs.validation import faults, refusal, schema_of
 from osb_cli.text import count
 from osb_platform.model.names import GLOBAL, Key, Kind
-from osb_platform.model.specs import BindingSpec, BrokerSpec, Input, InstanceSpec, JsonObject, Labels, Name
+from osb_platform.model.specs import BindingSpec, BrokerSpec, Input, InstanceSpec, JsonObject, Labels, Name, Policy
 from osb_platform.support.hints import near_matches
 
-__all__ = ["Manifest", "load"]
+__all__ = ["AnyManifest", "Manifest", "PolicyManifest", "load"]
 
 SPECS: dict[Kind, type[Input]] = {Kind.BROKER: BrokerSpec, Kind.INSTANCE: InstanceSpec, Kind.BINDING: BindingSpec}
 
 # What `get -o yaml` adds; with it ignored, that output is a manifest.
 _READ_ONLY = ("uid", "generation", "createdAt", "deletedAt")
+
+
+_POLICY = "Policy"
 
 
 class _Metadata(Input):
@@ -35,6 +38,18 @@ class _Envelope(Input):
     spec: JsonObject
 
 
+class _PolicyMetadata(Input):
+    name: Name | None = None
+    namespace: Name | None = None
+    labels: Labels = Field(default={}, description="Tools add these to every manifest. A policy keeps none")
+
+
+class _PolicyEnvelope(Input):
+    kind: str
+    metadata: _PolicyMetadata | None = None
+    spec: JsonObject
+
+
 @dataclass(frozen=True)
 class Manifest:
     key: Key
@@ -43,13 +58,36 @@ class Manifest:
     """Its `parameters` are still as written: only the plan's schema can type them."""
     fragment: Fragment
 
+    @property
+    def instance_key(self) -> Key | None:
+        """A binding's instance."""
+        if self.key.kind is not Kind.BINDING:
+            return None
+        return Key(Kind.INSTANCE, self.spec.get("instanceNamespace") or self.key.namespace, self.spec["instance"])
 
-def load(sources: Sequence[str], namespace: str, insist: bool = False) -> list[Manifest]:
+
+@dataclass(frozen=True)
+class PolicyManifest:
+    namespace: str | None
+    """None for the default policy."""
+    spec: dict[str, Any]
+    fragment: Fragment
+
+    @property
+    def key(self) -> str:
+        return f"policy {self.namespace}" if self.namespace else "the default policy"
+
+
+AnyManifest = Manifest | PolicyManifest
+
+
+def load(sources: Sequence[str], namespace: str, insist: bool = False, *, whole: bool = False) -> list[AnyManifest]:
     """All of them, with dependencies first; or one Failure that lists every fault.
 
-    `namespace` is for instances and bindings that name none. With `insist`, naming another is a fault.
+    `namespace` is for instances and bindings that name none. With `insist`, it is for policies too, and naming another
+    is a fault. With `whole`, so is a file with no manifest in it, which may be what a failed command has left.
     """
-    manifests: dict[Key, Manifest] = {}
+    manifests: dict[Key | str, AnyManifest] = {}
     problems: list[str] = []
     for source in files.expand(sources):
         try:
@@ -57,9 +95,14 @@ def load(sources: Sequence[str], namespace: str, insist: bool = False) -> list[M
         except Failure as failure:
             problems.append(str(failure))
             continue
+        if whole and not fragments:
+            problems.append(
+                f"{files.label(source)} has no manifest, and what it had would be pruned; remove it if that is meant"
+            )
         for fragment in fragments:
             try:
-                manifest = _manifest(fragment, namespace, insist)
+                read = _policy if fragment.value.get("kind") == _POLICY else _manifest
+                manifest = read(fragment, namespace, insist)
                 if (first := manifests.setdefault(manifest.key, manifest)) is not manifest:
                     raise fragment.fault((), f"{manifest.key} is defined at {first.fragment.where()} too")
             except Failure as failure:
@@ -67,7 +110,9 @@ def load(sources: Sequence[str], namespace: str, insist: bool = False) -> list[M
     refuse(list(dict.fromkeys(problems)))
     if not manifests:
         raise Failure(f"there are no manifests in {', '.join(map(files.label, sources))}")
-    return sorted(manifests.values(), key=lambda manifest: list(Kind).index(manifest.key.kind))
+    return sorted(
+        manifests.values(), key=lambda one: list(Kind).index(one.key.kind) if isinstance(one, Manifest) else -1
+    )
 
 
 def refuse(problems: Sequence[str], consequence: str = "") -> None:
@@ -80,24 +125,44 @@ def refuse(problems: Sequence[str], consequence: str = "") -> None:
 
 def _manifest(fragment: Fragment, namespace: str, insist: bool) -> Manifest:
     kind = _kind(fragment)
+    envelope, spec = _checked(fragment, _Envelope, SPECS[kind])
+    metadata = _Metadata.model_validate(envelope["metadata"])
+    _require_namespace(fragment, metadata.namespace, namespace, insist)
+    fallback = GLOBAL if kind is Kind.BROKER else namespace
+    return Manifest(Key(kind, metadata.namespace or fallback, metadata.name), metadata.labels, spec, fragment)
+
+
+def _policy(fragment: Fragment, namespace: str, insist: bool) -> PolicyManifest:
+    envelope, spec = _checked(fragment, _PolicyEnvelope, Policy)
+    metadata = _PolicyMetadata.model_validate(envelope.get("metadata", {}))
+    _require_namespace(fragment, metadata.namespace, namespace, insist)
+    own = metadata.namespace or (namespace if insist else None)
+    if own is None and metadata.name not in (None, "default"):  # else a team's limits would become everyone's
+        raise fragment.fault(("metadata", "name"), f"does not choose the namespace; write `namespace: {metadata.name}`")
+    return PolicyManifest(own, spec, fragment)
+
+
+def _require_namespace(fragment: Fragment, written: str | None, namespace: str, insist: bool) -> None:
+    if insist and written not in (None, namespace):
+        raise fragment.fault(("metadata", "namespace"), f"is {written}, but -n says {namespace}")
+
+
+def _checked(fragment: Fragment, outer: type[Input], inner: type[Input]) -> tuple[JsonObject, JsonObject]:
+    """The envelope and the spec."""
     # Keys that start with x- are a place for YAML anchors.
     written = _present(fragment.value, skip=["status", *(key for key in fragment.value if key.startswith("x-"))])
     if isinstance(written.get("metadata"), dict):
         written["metadata"] = _present(written["metadata"], skip=_READ_ONLY)
     spec = _present(written["spec"]) if isinstance(written.get("spec"), dict) else None
-    envelope = fragment.typed(written if spec is None else written | {"spec": {}}, schema_of(_Envelope))
-    problems = faults(_Envelope, envelope)
+    envelope = fragment.typed(written if spec is None else written | {"spec": {}}, schema_of(outer))
+    problems = faults(outer, envelope)
     if spec is not None:
         parameters = {"parameters": spec.pop("parameters")} if "parameters" in spec else {}
-        spec = fragment.typed(spec, schema_of(SPECS[kind]), ("spec",)) | parameters
-        problems += [fault.under("spec") for fault in faults(SPECS[kind], spec)]
+        spec = fragment.typed(spec, schema_of(inner), ("spec",)) | parameters
+        problems += [fault.under("spec") for fault in faults(inner, spec)]
     if problems or spec is None:
         raise refusal(fragment, problems)
-    metadata = _Metadata.model_validate(envelope["metadata"])
-    if insist and metadata.namespace not in (None, namespace):
-        raise fragment.fault(("metadata", "namespace"), f"is {metadata.namespace}, but -n says {namespace}")
-    fallback = GLOBAL if kind is Kind.BROKER else namespace
-    return Manifest(Key(kind, metadata.namespace or fallback, metadata.name), metadata.labels, spec, fragment)
+    return envelope, spec
 
 
 def _kind(fragment: Fragment) -> Kind:
@@ -109,10 +174,10 @@ def _kind(fragment: Fragment) -> Kind:
     if kind == "Export" or is_service_catalogs:
         raise fragment.fault((), "this describes what exists at brokers already; `osb import` takes it over")
     if kind is None:
-        raise fragment.fault(("kind",), "is required: Broker, Instance or Binding")
+        raise fragment.fault(("kind",), "is required: Broker, Instance, Binding or Policy")
     if kind not in list(Kind):
-        hint = near_matches(str(kind), map(str, Kind))
-        raise fragment.fault(("kind",), f"must be Broker, Instance or Binding, not {str(kind)!r}{hint}")
+        hint = near_matches(str(kind), (*map(str, Kind), _POLICY))
+        raise fragment.fault(("kind",), f"must be Broker, Instance, Binding or Policy, not {str(kind)!r}{hint}")
     return Kind(kind)
 
 

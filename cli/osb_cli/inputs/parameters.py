@@ -6,9 +6,9 @@ from typing import Any
 
 from osb_cli.client import Failure
 from osb_cli.inputs.fragments import read_object
-from osb_cli.inputs.scalars import Ambiguous, Bare, Schema, typed
 from osb_platform.support import jsontext
 from osb_platform.support.hints import near_matches
+from osb_platform.support.scalars import Ambiguous, Bare, Schema, typed
 
 
 def read_parameters(file: str | None, assignments: Iterable[tuple[str, str]], schema: Schema) -> dict[str, Any]:

@@ -8,8 +8,9 @@ from pydantic import BaseModel, ValidationError
 
 from osb_cli.client import Failure
 from osb_cli.inputs.fragments import Fragment
-from osb_cli.inputs.scalars import Schema
-from osb_platform.support.faults import Fault, FieldPath, worded
+from osb_platform.support.faults import Fault, worded
+from osb_platform.support.pointers import FieldPath
+from osb_platform.support.scalars import Schema
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -13,8 +13,8 @@ from ruamel.yaml.resolver import VersionedResolver
 from ruamel.yaml.tag import Tag
 
 from osb_cli.client import Failure
-from osb_cli.inputs.scalars import DEEPEST, Bare
 from osb_platform.model.limits import MIB
+from osb_platform.support.scalars import DEEPEST, Bare
 
 # What aliases may add to a file: a few of them can otherwise stand for gigabytes.
 ALIASED_VALUES = 100_000

@@ -127,6 +127,10 @@ def _fitting(steps: list[Advice], document: Document) -> Iterator[Advice]:
             continue
         if isinstance(document, BindingView) and is_guest(document) and "{instance}" in step[0]:
             yield "osb get instances --shared{scope}", "see how the instance is doing; only its owner can change it"
+        elif step == _BINDINGS and isinstance(document, InstanceView) and document.status.guests:
+            yield from (step, ("osb describe {target}", "see which other namespaces have some"))
+        elif step == _KEEP and isinstance(document, BindingView) and is_guest(document):
+            yield "osb cancel-deletion {target}", "keep it after all, if the instance is still shared"
         elif step == _KEEP and not document.metadata.deleted_at:
             yield "osb enable {target}", step[1]
         elif step == _WAIT and document.metadata.deleted_at:

@@ -1,18 +1,20 @@
 """Making the platform match manifests, stage by stage."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 
 from osb_cli.client import ApiError, Client, Failure
 from osb_cli.documents import key_of
-from osb_cli.inputs.manifests import Manifest
-from osb_cli.workflows.delete import DISABLING, loss, require_confirm
+from osb_cli.inputs.manifests import AnyManifest, Manifest, PolicyManifest
+from osb_cli.workflows import prune as pruning
+from osb_cli.workflows.delete import DELETING, DISABLING, loss, losses, require_confirm
 from osb_cli.workflows.diff import Difference, compare, located, report_protection
+from osb_cli.workflows.policies import apply_policies, compare_policies
 from osb_cli.workflows.reporter import Reporter
-from osb_cli.workflows.share import EVICTING
+from osb_cli.workflows.share import EVICTING, await_unshared
 from osb_cli.workflows.wait import WaitPolicy, WaitResult, raise_failures, settle
 from osb_platform.model.names import Kind, Phase
-from osb_platform.model.views import Document
+from osb_platform.model.views import Document, InstanceView
 
 __all__ = ["apply"]
 
@@ -31,17 +33,39 @@ def apply(
     client: Client,
     reporter: Reporter,
     waiting: WaitPolicy,
-    manifests: Sequence[Manifest],
+    manifests: Sequence[AnyManifest],
     *,
     confirm: bool = False,
     cascade: bool = False,
+    prune: Mapping[str, str] | None = None,
 ) -> list[WaitResult]:
     """All are checked before any is sent.
 
-    `confirm` overrides deletion protection, and a plan that has drifted. `cascade` lets an unshare delete bindings.
+    `confirm` overrides deletion protection, and a plan that has drifted. `cascade` lets an unshare or a prune delete
+    bindings. `prune` are labels: what has them and is not in the manifests is deleted, once all else has succeeded.
     """
-    changes = compare(client, manifests, "Nothing was sent.", confirm=confirm)
+    resources = [one for one in manifests if isinstance(one, Manifest)]
+    policies = compare_policies(client, [one for one in manifests if isinstance(one, PolicyManifest)])
+    new_policy = any(one.action != "none" for one in policies)
+    changes = compare(client, resources, "Nothing was sent.", confirm=confirm, new_policy=new_policy)
+    doomed = [] if prune is None else pruning.absent(client, reporter, resources, prune)
+    lost = losses(client, doomed, cascade=cascade)
     _ask(reporter, changes, confirm, cascade)
+    if lost:
+        reporter.confirm(DELETING, lost)
+    apply_policies(client, reporter, policies)
+    if new_policy:
+        changes = _compared_again(client, changes, confirm)
+    results = _send_all(client, reporter, waiting.regardless() if doomed else waiting, changes, confirm, cascade)
+    if prune and doomed:
+        raise_failures(client, results, "Nothing was pruned.")
+        results += pruning.prune(client, reporter, waiting, doomed, prune, cascade=cascade)
+    return results
+
+
+def _send_all(
+    client: Client, reporter: Reporter, waiting: WaitPolicy, changes: list[Difference], confirm: bool, cascade: bool
+) -> list[WaitResult]:
     results: list[WaitResult] = []
     unsettled: list[Document] = []
     for stage in _Stage:
@@ -65,7 +89,11 @@ def apply(
             changes = _compared_again(client, changes, confirm)
     if not waiting.wait:
         return results + [WaitResult(key_of(document), document) for document in unsettled]
-    return results + settle(client, reporter, waiting, unsettled)
+    results += settle(client, reporter, waiting, unsettled)
+    for result in results if cascade else ():
+        if isinstance(result.document, InstanceView):
+            await_unshared(client, waiting, result.document)
+    return results
 
 
 def _ask(reporter: Reporter, changes: Sequence[Difference], confirm: bool, cascade: bool) -> None:

@@ -5,17 +5,19 @@ from itertools import groupby
 
 from osb_cli.client import Client, Failure, Provisioned
 from osb_cli.documents import is_user_provided, key_of
+from osb_cli.inputs.manifests import AnyManifest, Manifest, PolicyManifest
 from osb_cli.namespace import scope_flag
 from osb_cli.workflows.dependants import with_bindings
 from osb_cli.workflows.reporter import Reporter
 from osb_cli.workflows.share import guests_lost
 from osb_cli.workflows.wait import WaitPolicy, WaitResult, raise_failures, settle
-from osb_platform.model.names import Key, Kind, Phase
+from osb_platform.model.names import Kind, Phase
 from osb_platform.model.reasons import Reason
 from osb_platform.model.views import BindingView, Document, InstanceView, ResourceStatus
 
-__all__ = ["abandon", "delete", "delete_existing", "disable"]
+__all__ = ["abandon", "delete", "delete_manifests", "disable"]
 
+DELETING = "This deletes, for good:"
 DISABLING = "This deletes at the broker, and keeps only the record:"
 
 _LOSSES = {
@@ -49,9 +51,28 @@ def delete(
     cascade: bool = False,
     interrupt: bool = False,
 ) -> list[WaitResult]:
+    if lost := losses(client, documents, cascade=cascade):
+        reporter.confirm(DELETING, lost)
+    return carry_out(client, reporter, waiting, documents, cascade=cascade, interrupt=interrupt)
+
+
+def losses(client: Client, documents: Sequence[Document], *, cascade: bool) -> list[str]:
+    """What deleting them would cost; or a Failure, if something protected or a binding is in the way."""
     doomed = _with_dependants(client, documents, cascade, lambda binding: binding.metadata.deleted_at is None)
     _require_unprotected(doomed)
-    reporter.confirm("This deletes, for good:", [*_guests(documents, cascade), *map(loss, doomed)])
+    return [*_guests(documents, cascade), *map(loss, doomed)]
+
+
+def carry_out(
+    client: Client,
+    reporter: Reporter,
+    waiting: WaitPolicy,
+    documents: Sequence[Document],
+    *,
+    cascade: bool,
+    interrupt: bool = False,
+) -> list[WaitResult]:
+    """The deletion itself, to which the user has agreed."""
 
     def request(document: Document) -> Document:
         resource = client.resource(key_of(document))
@@ -62,21 +83,30 @@ def delete(
     return _dependants_first(client, reporter, waiting, documents, request, deleted=True)
 
 
-def delete_existing(
+def delete_manifests(
     client: Client,
     reporter: Reporter,
     waiting: WaitPolicy,
-    keys: Sequence[Key],
+    manifests: Sequence[AnyManifest],
     *,
     cascade: bool = False,
     interrupt: bool = False,
 ) -> list[WaitResult]:
     """Delete those that exist, and pass over the rest."""
-    found = {key: client.resource(key).find() for key in keys}
-    for key in (key for key, document in found.items() if document is None):
-        reporter.result(f"{key} does not exist")
+    found = {one.key: client.resource(one.key).find() for one in manifests if isinstance(one, Manifest)}
+    policies = [one for one in manifests if isinstance(one, PolicyManifest) and client.policy(one.namespace)]
+    for manifest in manifests:
+        if manifest not in policies and not (isinstance(manifest, Manifest) and found[manifest.key]):
+            reporter.result(f"{manifest.key} does not exist")
     documents = list(filter(None, found.values()))
-    return delete(client, reporter, waiting, documents, cascade=cascade, interrupt=interrupt) if documents else []
+    lost = [*losses(client, documents, cascade=cascade), *(f"{one.key}: its limits are lifted" for one in policies)]
+    if lost:
+        reporter.confirm(DELETING, lost)
+    results = carry_out(client, reporter, waiting, documents, cascade=cascade, interrupt=interrupt)
+    for policy in () if any(result.error for result in results) else policies:
+        client.delete_policy(policy.namespace)
+        reporter.result(f"{policy.key} is deleted")
+    return results
 
 
 def disable(
@@ -92,8 +122,10 @@ def disable(
         client, documents, cascade, lambda binding: not (binding.spec.disabled or binding.metadata.deleted_at)
     )
     require_confirm(doomed, confirm)
-    if guests := _guests(documents, cascade=True):
-        raise Failure("\n  ".join(["these are in the way; `osb unshare --cascade` deletes them:", *guests]))
+    # Only the API can tell whether guests' bindings are enabled, and by then the namespace's own would be gone.
+    if (guests := _guests(documents, cascade=True)) and any(one.kind is Kind.BINDING for one in doomed):
+        way = "disable this namespace's own bindings first, or delete these with `osb unshare --cascade`"
+        raise Failure("\n  ".join([f"other namespaces' bindings may be in the way; {way}:", *guests]))
     reporter.confirm(DISABLING, map(loss, doomed))
     return _dependants_first(
         client,
@@ -107,6 +139,8 @@ def disable(
 def abandon(
     client: Client, reporter: Reporter, waiting: WaitPolicy, documents: Sequence[Document], *, cascade: bool = False
 ) -> list[WaitResult]:
+    if not documents:
+        return []
     doomed = _with_dependants(client, documents, cascade, lambda binding: True)
     _require_unprotected(doomed)
     consequence = "This forgets records and secrets. The broker keeps, and may go on charging for:"
@@ -131,7 +165,7 @@ def require_confirm(to_disable: Sequence[Document], confirm: bool) -> None:
 def _require_unprotected(doomed: Sequence[Document]) -> None:
     # Of anything else that is not usable, only the API can tell whether it may exist at the broker.
     existing = [one for one in doomed if one.status.usable or one.status.reason == Reason.CREDENTIALS_EXPIRED]
-    if protected := [key_of(one) for one in existing if is_protected(one)]:
+    if protected := [key_of(one) for one in existing if is_protected(one) and not one.metadata.deleted_at]:
         lift = f"osb update {protected[0].kind.lower()} {protected[0].name}{scope_flag(protected[0])} --no-protect"
         raise Failure(f"deletion protection is on for {', '.join(map(str, protected))}; lift it with `{lift}`")
 

@@ -1,21 +1,30 @@
 """What each manifest would change, checked by the API with nothing stored."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import BaseModel
+
 from osb_cli.client import ApiError, Client, Conflict, Failure, Forbidden, Invalid
 from osb_cli.documents import canonical, editable, ordered
-from osb_cli.inputs.manifests import SPECS, Manifest, refuse
-from osb_cli.inputs.scalars import Schema
+from osb_cli.inputs.manifests import SPECS, AnyManifest, Manifest, PolicyManifest, refuse
+from osb_cli.text import count
+from osb_cli.workflows.delete import losses
 from osb_cli.workflows.plans import Fetched, parameter_schema, plan_for, plan_of, shared_plan
+from osb_cli.workflows.policies import PolicyDifference, compare_policies
+from osb_cli.workflows.prune import absent
 from osb_cli.workflows.reporter import Action, Reporter
 from osb_cli.workflows.share import guests_lost
-from osb_platform.model.names import Key, Kind
+from osb_platform.model.names import Key, Kind, ProblemCode
 from osb_platform.model.views import BindingView, Document, InstanceView, PlanView
 from osb_platform.support.faults import undotted
+from osb_platform.support.scalars import Schema
 
-__all__ = ["Difference", "diff"]
+__all__ = ["Difference", "Preview", "diff"]
+
+UNASKED = "names of offerings, plans and instances; parameters against their schema; policy and quota; immutable fields"
+_POLICIES_REFUSALS = (ProblemCode.BROKERS_NOT_ALLOWED, ProblemCode.QUOTA_EXCEEDED, ProblemCode.INVALID_FIELD)
 
 _ANY = {"type": ["string", "number", "boolean"], "items": {"$ref": "#"}, "additionalProperties": {"$ref": "#"}}
 """Refuses no value: for showing parameters whose schema is not known yet."""
@@ -29,7 +38,8 @@ class Difference:
     after: dict[str, Any]
     """As `editable` gives it."""
     checked: bool
-    """False where the API can judge it only once an earlier change is made."""
+    """False where the API can judge it only once an earlier change is made, or the caller may not ask it to."""
+    may_write: bool = True
 
     @property
     def key(self) -> Key:
@@ -70,11 +80,37 @@ class Difference:
         return None if self.before is None else self.before["spec"].get(field, False)
 
 
-def diff(client: Client, reporter: Reporter, manifests: Sequence[Manifest]) -> list[Difference]:
-    """What `apply` would do, with the warnings that it would give."""
-    changes = compare(client, manifests)
+@dataclass(frozen=True)
+class Preview:
+    policies: list[PolicyDifference]
+    changes: list[Difference]
+    pruned: list[Document]
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.pruned and all(one.action == "none" for group in (self.policies, self.changes) for one in group)
+
+
+def diff(
+    client: Client,
+    reporter: Reporter,
+    manifests: Sequence[AnyManifest],
+    *,
+    prune: Mapping[str, str] | None = None,
+    cascade: bool = False,
+) -> Preview:
+    """What `apply` would do, with the warnings that it would give. A viewer's rights are enough."""
+    resources = [one for one in manifests if isinstance(one, Manifest)]
+    policies = compare_policies(client, [one for one in manifests if isinstance(one, PolicyManifest)], reporter)
+    new_policy = any(one.action != "none" for one in policies)
+    changes = compare(client, resources, new_policy=new_policy, viewer=reporter)
     report_protection(reporter, changes)
-    return changes
+    if unasked := [change for change in changes if change.action != "none" and not change.may_write]:
+        reporter.warn(f"you may not write, so the platform has not checked {count(len(unasked), 'change')}: {UNASKED}")
+    pruned = [] if prune is None else absent(client, reporter, resources, prune)
+    for line in losses(client, pruned, cascade=cascade):
+        reporter.warn(f"this deletes {line}")
+    return Preview(policies, changes, pruned)
 
 
 def report_protection(reporter: Reporter, changes: Sequence[Difference]) -> None:
@@ -88,11 +124,18 @@ def report_protection(reporter: Reporter, changes: Sequence[Difference]) -> None
 
 
 def compare(
-    client: Client, manifests: Sequence[Manifest], consequence: str = "", *, confirm: bool = True
+    client: Client,
+    manifests: Sequence[Manifest],
+    consequence: str = "",
+    *,
+    confirm: bool = True,
+    new_policy: bool = False,
+    viewer: Reporter | None = None,
 ) -> list[Difference]:
     """A difference for each manifest; or one Failure that lists every fault.
 
-    Without `confirm`, an edit to an instance whose plan has drifted is a fault.
+    Without `confirm`, an edit to an instance whose plan has drifted is a fault. With `new_policy`, what a policy could
+    allow is not. With `viewer`, nor is a lack of rights, and what may not even be read is reported there.
     """
     changes: dict[Key, Difference] = {}
     problems = []
@@ -100,11 +143,16 @@ def compare(
     by_key = {manifest.key: manifest for manifest in manifests}
     fetched: Fetched = {}
     for manifest in manifests:
-        if _instance_key(manifest) in faulty:
+        if manifest.instance_key in faulty:
             continue  # it could only repeat its instance's fault
         try:
-            changes[manifest.key] = _difference(client, manifest, by_key, changes, fetched, confirm)
+            changes[manifest.key] = _difference(
+                client, manifest, by_key, changes, fetched, _Leeway(confirm, new_policy, viewer is not None)
+            )
         except (Invalid, Conflict, Forbidden) as error:
+            if viewer and _is_iams(error):
+                viewer.warn(f"{manifest.key} was not compared: you may not read it")
+                continue
             faulty.add(manifest.key)
             problems.append(located(manifest, error))
         except _Fault as fault:
@@ -124,21 +172,36 @@ class _Fault(Failure):
     """A manifest's own, unlike a failure to reach the API."""
 
 
+@dataclass(frozen=True)
+class _Leeway:
+    confirm: bool
+    new_policy: bool
+    viewer: bool
+
+
+def _is_iams(error: ApiError) -> bool:
+    return isinstance(error, Forbidden) and error.code is None
+
+
 def _difference(
     client: Client,
     manifest: Manifest,
     everything: dict[Key, Manifest],
     earlier: dict[Key, Difference],
     fetched: Fetched,
-    confirm: bool,
+    leeway: _Leeway,
 ) -> Difference:
     resource = client.resource(manifest.key)
     current = resource.find()
     spec = dict(manifest.spec)
     if isinstance(current, InstanceView | BindingView) and current.spec.deletion_protection:
         spec.setdefault("deletionProtection", True)
+    if current:  # said aloud, or a manifest with every older field would pass for an older client's
+        defaults = SPECS[manifest.key.kind].model_fields.values()
+        unset = {str(field.alias): field.get_default(call_default_factory=True) for field in defaults}
+        spec = {name: _plain(unset[name]) for name in editable(current)["spec"] if name not in spec} | spec
     new_catalog = any(key.kind is Kind.BROKER and change.action != "none" for key, change in earlier.items())
-    checked = True
+    checked = not leeway.new_policy
     if spec.get("parameters"):
         schema = parameter_schema(_plan(client, manifest, everything, fetched), manifest.key.kind)
         try:
@@ -147,18 +210,25 @@ def _difference(
             if not new_catalog:
                 raise _Fault(str(ambiguous)) from None
             spec["parameters"] = manifest.fragment.typed(spec["parameters"], Schema.of(_ANY))
-        checked = not new_catalog  # the new catalog's schema may type them otherwise
+        checked &= not new_catalog  # the new catalog's schema may type them otherwise
     try:
         # Whether something protected may be disabled is asked later, of all the changes at once.
         evicts = isinstance(current, InstanceView) and bool(current.status.guests)
-        confirm = confirm or bool(spec.get("disabled"))
+        confirm = leeway.confirm or bool(spec.get("disabled"))
         after = editable(resource.put(spec, labels=manifest.labels, confirm=confirm, cascade=evicts, dry_run=True))
     except (Invalid, Conflict, Forbidden) as error:
-        if not _may_pass_later(manifest, error, new_catalog, everything, earlier):
+        unasked = leeway.viewer and _is_iams(error)
+        by_policy = leeway.new_policy and error.code in _POLICIES_REFUSALS
+        if not (unasked or by_policy or _may_pass_later(manifest, error, new_catalog, everything, earlier)):
             raise
         written = SPECS[manifest.key.kind].model_validate(spec).model_dump(mode="json", exclude_defaults=True)
-        return Difference(manifest, current, spec, ordered({"labels": manifest.labels, "spec": written}), checked=False)
+        after = ordered({"labels": manifest.labels, "spec": written})
+        return Difference(manifest, current, spec, after, checked=False, may_write=not unasked)
     return Difference(manifest, current, spec, after, checked)
+
+
+def _plain(default: object) -> object:
+    return default.model_dump(mode="json") if isinstance(default, BaseModel) else default
 
 
 def _may_pass_later(
@@ -170,16 +240,16 @@ def _may_pass_later(
 ) -> bool:
     if isinstance(error, Forbidden) or manifest.key.kind is Kind.BROKER:
         return False
-    if instance := _instance_key(manifest):
+    if instance := manifest.instance_key:
         return isinstance(error, Invalid) and instance in earlier and earlier[instance].action != "none"
     if isinstance(error, Invalid):
         return new_catalog
-    its_bindings = [other for other in everything.values() if _instance_key(other) == manifest.key]
+    its_bindings = [other for other in everything.values() if other.instance_key == manifest.key]
     return bool(manifest.spec.get("disabled")) and any(other.spec.get("disabled") for other in its_bindings)
 
 
 def _plan(client: Client, manifest: Manifest, everything: dict[Key, Manifest], fetched: Fetched) -> PlanView | None:
-    key = _instance_key(manifest) or manifest.key
+    key = manifest.instance_key or manifest.key
     spec = everything[key].spec if key in everything else {}
     if key.namespace != manifest.key.namespace and not spec:
         return shared_plan(client, manifest.key.namespace, key, fetched)
@@ -189,12 +259,4 @@ def _plan(client: Client, manifest: Manifest, everything: dict[Key, Manifest], f
         plan_for(client, key.namespace, spec["offering"], spec.get("plan"), spec.get("broker"), fetched)
         if spec
         else None
-    )
-
-
-def _instance_key(manifest: Manifest) -> Key | None:
-    if manifest.key.kind is not Kind.BINDING:
-        return None
-    return Key(
-        Kind.INSTANCE, manifest.spec.get("instanceNamespace") or manifest.key.namespace, manifest.spec["instance"]
     )

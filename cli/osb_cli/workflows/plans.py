@@ -2,9 +2,9 @@
 
 from osb_cli.client import Client, Forbidden, NotFound
 from osb_cli.documents import key_of
-from osb_cli.inputs.scalars import Schema
 from osb_platform.model.names import Key, Kind
 from osb_platform.model.views import InstanceView, PlanView
+from osb_platform.support.scalars import Schema
 
 __all__ = ["parameter_schema", "plan_for", "plan_of", "shared_plan"]
 

@@ -36,7 +36,7 @@ class Reporter(Protocol):
     def confirm(self, consequence: str, subjects: Iterable[str]) -> None:
         """Return only with the user's consent; else raise Failure. Nothing has been changed yet."""
 
-    def applied(self, key: Key, action: Action) -> None:
+    def applied(self, key: Key | str, action: Action) -> None:
         """A manifest was sent, or needed no sending."""
 
     def accepted(self, document: Document) -> None:

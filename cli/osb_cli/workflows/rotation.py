@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from osb_cli.client import Client, Failure
 from osb_cli.documents import is_user_provided, key_of
 from osb_cli.workflows.reporter import Reporter
-from osb_cli.workflows.wait import WaitPolicy, WaitResult, settle
+from osb_cli.workflows.wait import WaitPolicy, WaitResult, request_each, settle
 from osb_platform.model.reasons import Reason
 from osb_platform.model.views import BindingView
 
@@ -21,12 +21,15 @@ def rotate(
     overlap_seconds: int | None = None,
 ) -> list[WaitResult]:
     """A rotation that fails is an error, although the binding may stay Ready with its old credentials."""
-    keys = map(key_of, bindings)
     for binding in filter(is_user_provided, bindings):
         way = "change the password at the service, and then update the instance"
         reporter.warn(f"{key_of(binding)} is user-provided, so a rotation revokes nothing; {way}")
-    accepted = [client.binding(key.namespace, key.name).rotate(overlap_seconds=overlap_seconds) for key in keys]
-    return settle(client, reporter, waiting, accepted, failing=[Reason.ROTATION_FAILED])
+
+    def request(binding: BindingView) -> BindingView:
+        key = key_of(binding)
+        return client.binding(key.namespace, key.name).rotate(overlap_seconds=overlap_seconds)
+
+    return request_each(client, reporter, waiting, bindings, request, failing=[Reason.ROTATION_FAILED])
 
 
 def retire(

@@ -12,7 +12,7 @@ from osb_cli.workflows.wait import WaitPolicy
 from osb_platform.model.views import InstanceView
 from osb_platform.support.hints import near_matches
 
-__all__ = ["guests_lost", "unshare"]
+__all__ = ["await_unshared", "guests_lost", "unshare"]
 
 EVICTING = "This deletes other teams' bindings, whatever their protection:"
 
@@ -44,16 +44,20 @@ def unshare(
         if not cascade:
             raise Failure("\n  ".join(["these are in the way; add --cascade to delete them:", *lost]))
         reporter.confirm(EVICTING, lost)
-    handle, started = client.instance(key.namespace, key.name), time.monotonic()
-    again = set(namespaces) - set(instance.spec.shared_with)
-    instance = handle.unshare(*namespaces, cascade=cascade)
-    if again and instance.status.refused_guests:
-        instance = handle.retry()
-    while waiting.wait and (left := guests_lost(instance, namespaces)):
-        if refused := sorted(set(instance.status.refused_guests) & set(namespaces)):
-            raise Failure(f"the broker refuses to unbind {', '.join(refused)}, whose credentials still work")
+    instance = client.instance(key.namespace, key.name).unshare(*namespaces, cascade=cascade)
+    return await_unshared(client, waiting, instance)
+
+
+def await_unshared(client: Client, waiting: WaitPolicy, instance: InstanceView) -> InstanceView:
+    """Until no namespace that has left `sharedWith` has a binding."""
+    key, started = key_of(instance), time.monotonic()
+    while waiting.wait and (left := [one for one in instance.status.guests if one not in instance.spec.shared_with]):
+        if refused := instance.status.refused_guests:
+            raise Failure(
+                f"the broker has not unbound {', '.join(refused)} from {key}, so those credentials may still work"
+            )
         if waiting.seconds_left() == 0:
-            raise Failure("\n  ".join([f"{key} is no longer shared, and these are still being deleted:", *left]))
+            raise Failure(f"{key} is no longer shared with {', '.join(left)}, whose bindings are still being deleted")
         time.sleep(poll_interval(time.monotonic() - started))
-        instance = handle.get()
+        instance = client.instance(key.namespace, key.name).get()
     return instance

@@ -4,8 +4,9 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
-from osb_cli.client import Client, Failure, NotFound, ResourceFailed, WaitError, WaitTimeout
+from osb_cli.client import Client, Conflict, Failure, NotFound, ResourceFailed, WaitError, WaitTimeout
 from osb_cli.documents import instance_of, is_guest, is_user_provided, key_of, phase_of
 from osb_cli.namespace import scope_flag
 from osb_cli.text import duration
@@ -15,7 +16,9 @@ from osb_platform.model.names import Key, Phase
 from osb_platform.model.reasons import Reason
 from osb_platform.model.views import BindingView, Document, InstanceView, ResourceStatus
 
-__all__ = ["WaitPolicy", "WaitResult", "raise_failures", "settle"]
+__all__ = ["WaitPolicy", "WaitResult", "raise_failures", "request_each", "settle"]
+
+D = TypeVar("D", bound=Document)
 
 
 @dataclass
@@ -93,6 +96,28 @@ def settle(
     return results
 
 
+def request_each(
+    client: Client,
+    reporter: Reporter,
+    waiting: WaitPolicy,
+    documents: Sequence[D],
+    request: Callable[[D], Document],
+    *,
+    failing: Sequence[Reason] = (),
+) -> list[WaitResult]:
+    """Ask something of each, and wait for all. One that the API refuses keeps no other from being asked."""
+    accepted, refused = [], []
+    for document in documents:
+        try:
+            accepted.append(request(document))
+        except (Conflict, NotFound) as refusal:
+            if len(documents) == 1:
+                raise
+            refused.append(WaitResult(key_of(document), None, refusal))
+            reporter.failed(key_of(document), refusal)
+    return [*settle(client, reporter, waiting, accepted, failing=failing), *refused]
+
+
 def raise_failures(client: Client, results: Sequence[WaitResult], consequence: str = "") -> None:
     """Raise one Failure for all that went wrong; where that is one resource, with the commands to try next."""
     failed = [result for result in results if result.error]
@@ -139,8 +164,8 @@ def _await(
 
 def _await_secrets(client: Client, instance: Key, waiting: WaitPolicy) -> None:
     """An update of what is user-provided has reached applications only once it is in their bindings' secrets."""
-    for binding in client.bindings(instance.namespace, instance=instance.name, phase=[Phase.READY, Phase.UPDATING]):
-        if not binding.settled:
+    for binding in client.bindings(instance.namespace, instance=instance.name):
+        if binding.status.external_id and not (binding.settled or binding.metadata.deleted_at):
             with suppress(NotFound):
                 client.resource(key_of(binding)).wait(waiting.seconds_left())
 

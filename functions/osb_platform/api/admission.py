@@ -13,7 +13,7 @@ from osb_platform.api.problems import ProblemError, invalid
 from osb_platform.broker.guard import RefusedAddressError
 from osb_platform.catalog import schemas
 from osb_platform.catalog.parameters import defaults_for, differing, for_update, overlay
-from osb_platform.lifecycle import intents
+from osb_platform.lifecycle import intents, ttl
 from osb_platform.lifecycle.requests import parameters_digest
 from osb_platform.model import limits
 from osb_platform.model.catalog import Plan
@@ -90,7 +90,7 @@ def new_instance(
     """Conditional on the broker, which must not be deleted in between."""
     fields = envelope(api, key, caller)
     instance = Instance(**fields, spec=spec, broker=broker.key, offering_id=plan.offering_id, plan_id=plan.id)
-    return Change(before=None, after=instance, guards=[unchanged(broker)])
+    return Change(before=None, after=ttl.restarted(instance, instance.created_at), guards=[unchanged(broker)])
 
 
 def new_binding(api: Api, key: Key, spec: BindingSpec, caller: Caller) -> Change[Binding]:
@@ -130,6 +130,8 @@ def edit(api: Api, record: Record, spec: Spec, caller: Caller, *, confirm: bool,
             edited = replace(intents.renumbered(record, caller), spec=edited.spec)
         else:
             edited = _edited_instance(api, record, edited, confirm=confirm)
+        if edited.spec.ttl_seconds != record.spec.ttl_seconds:
+            edited = ttl.restarted(edited, api.runtime.now())
         sharing.check_share(api, edited, record.spec.shared_with)
         edited = intents.unshare(record, edited, cascade=cascade)
     if isinstance(record, Binding) and isinstance(spec, BindingSpec) and instance:
@@ -138,7 +140,7 @@ def edit(api: Api, record: Record, spec: Spec, caller: Caller, *, confirm: bool,
 
 
 def _for_the_broker(spec: InstanceSpec) -> str:
-    return jsontext.digest(spec.model_dump(exclude={"shared_with"}))
+    return jsontext.digest(spec.model_dump(exclude={"shared_with", "ttl_seconds"}))
 
 
 def _check_broker(api: Api, key: Key, spec: BrokerSpec) -> None:

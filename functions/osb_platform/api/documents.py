@@ -41,7 +41,7 @@ INPUTS: dict[Kind, type[DocumentInput]] = {
 }
 _LATER_FIELDS = {
     BrokerSpec: {"update_parameters", "check_schemas", "shareable"},
-    InstanceSpec: {"shared_with"},
+    InstanceSpec: {"shared_with", "ttl_seconds"},
     BindingSpec: {"instance_namespace", "type", "stable_secret_name", "flatten"},
 }
 
@@ -88,6 +88,9 @@ def _write(
             api, record, spec, request.caller, confirm=request.query.confirm, cascade=request.query.cascade
         )
         what = f"Changed {', '.join(fields)}."
+    elif request.query.cascade and isinstance(record, Instance) and record.unwelcome():
+        change = admission.edit(api, record, spec, request.caller, confirm=False, cascade=True)
+        what = "Deleting the bindings of former guests was requested again."
     else:
         change, what = Change(before=record, after=record), ""
     change = replace(change, after=replace(change.after, labels=metadata.labels or {}))

@@ -117,6 +117,7 @@ class Presenter:
             maintenance_version=current.maintenance_version if current else None,
             upgrade_available=self.upgrade_available(record),
             bindings=len(record.roster),
+            delete_at=_time_or_none(record.delete_at),
             guests=dict(sorted(roster.guests(record).items())),
             refused_guests=sorted({guest_of(name) for name in roster.refusing(record)}),
         )
@@ -138,7 +139,9 @@ class Presenter:
         with suppress(UnreadableItemError):
             plan = self.plan_of(record) if instance else None
         # It may take a moment to hear of the update, in which whoever waits for it must not take it for done.
-        unaware = instance and record.phase is Phase.READY and roster.has(instance, record, Link.OUTDATED)
+        unaware = (
+            instance and record.phase in (Phase.READY, Phase.FAILED) and roster.has(instance, record, Link.OUTDATED)
+        )
         return views.BindingStatus(
             **self._resource(replace(record, phase=Phase.UPDATING, note=_OUTDATED) if unaware else record),
             secret_arn=arn,

@@ -49,7 +49,7 @@ def _identifier(body: JsonObject, name: str) -> str | None:
 def read(
     response: HttpResponse, about: About, redactor: Redactor, *, request_id: str, now: float, strangers: Secrets = list
 ) -> Reading:
-    """`strangers` are other namespaces' values. They are kept out of the words, and cannot spoil a dashboard's URL."""
+    """`strangers` are other namespaces' values. They are struck from all but a dashboard's URL, which must work."""
     parsed = _parse(response, about)
     body = parsed or {}
     credentials = _credentials(body)
@@ -76,7 +76,7 @@ def read(
         plan_id=_identifier(body, "plan_id"),
         maintenance_version=_identifier(_typed(body, "maintenance_info", dict) or {}, "version"),
         parameters=_typed(body, "parameters", dict) or {},
-        details=_details(body, about, redactor) if is_good else Details(),
+        details=_details(body, about, redactor, strangers) if is_good else Details(),
     )
     return Reading(answer, credentials)
 
@@ -130,7 +130,7 @@ def _said(body: JsonObject) -> str:
     return _typed(body, "description", str) or ": ".join(dict.fromkeys(filter(None, words)))
 
 
-def _details(body: JsonObject, about: About, redactor: Redactor) -> Details:
+def _details(body: JsonObject, about: About, redactor: Redactor, strangers: Secrets) -> Details:
     metadata = _typed(body, "metadata", dict)
     if about is About.BINDING:
         endpoints = [_endpoint(raw) for raw in _typed(body, "endpoints", list) or [] if isinstance(raw, dict)]
@@ -143,9 +143,10 @@ def _details(body: JsonObject, about: About, redactor: Redactor) -> Details:
     url = _typed(body, "dashboard_url", str)
     if not (url or storable) or not (redactor := redactor.fixed()).knows_all:  # what was known before stays
         return Details()
+    wary = redactor.joined(strangers).fixed() if storable else redactor
     return Details(
         dashboard_url=redactor.url(url or "", 4096) or None,
-        metadata=_cleaned(metadata, redactor) if storable else None,
+        metadata=_cleaned(metadata, wary) if storable and wary.knows_all else None,
     )
 
 

@@ -118,6 +118,7 @@ class Redactor:
         """A URL is of no use unless it is whole, so `admin` is not struck out of `pgadmin.example`."""
 
         def patterns(secrets: list[object]) -> dict[str, str]:
+            secrets = [each.values if isinstance(each, Private) else each for each in secrets]
             names = _identifiers(secrets)
             return {
                 secret: _AS_USER_OR_VALUE if secret in names else _AS_WORD if _WORD.fullmatch(secret) else "{}"

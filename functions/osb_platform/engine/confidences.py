@@ -31,7 +31,9 @@ def of_strangers(services: Services, record: Resource, instance: Instance | None
         return None
     try:
         others = [each for each in services.records.find_many(keys) if isinstance(each, Binding)] if keys else []
-        found = [each for other in others for each in (*_secrets_of(services, other), *_parameters_of(other))]
+        found = [
+            each for other in others for each in (*_secrets_of(services, other, sent_only=True), *_parameters_of(other))
+        ]
     except UnavailableError:
         return None
     return found if shared.key.namespace == namespace else [*found, *_parameters_of(shared)]
@@ -45,10 +47,12 @@ def _parameters_of(record: Resource) -> Iterator[Private]:
     yield Private(record.defaults if isinstance(record, Instance) else None)
 
 
-def _secrets_of(services: Services, record: Resource) -> Iterator[object]:
+def _secrets_of(services: Services, record: Resource, *, sent_only: bool = False) -> Iterator[object]:
+    """With `sent_only`, a secret that a spec names and that never existed is no reason to withhold anything."""
     op = record.operation
     sent = op.request.inputs if isinstance(op, Create | Update | Adopt) else ()
     inputs = {*sent, *map(InputSecret, record.spec.parameters_from), *(record.current.inputs if record.current else ())}
+    inputs = {each for each in inputs if each.version or not sent_only}
     for each in sorted(inputs, key=lambda each: (each.name, each.version or "")):
         try:
             yield services.inputs.read(record.key.namespace, each.name, each.version).values

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from osb_platform.lifecycle import cascade, gate, kinds, pacing, retiring, roster, status
+from osb_platform.lifecycle import cascade, gate, kinds, pacing, retiring, roster, status, ttl
 from osb_platform.lifecycle.apply import apply
 from osb_platform.lifecycle.operations import RULES, rules_of, secret
 from osb_platform.lifecycle.operations.rules import Rules
@@ -13,7 +13,7 @@ from osb_platform.model.names import Route
 from osb_platform.model.operation import Addressed, Effect, Erase, Mutation, Operation, Retire
 from osb_platform.model.reasons import Reason
 from osb_platform.model.record import Note
-from osb_platform.model.resource import Binding, Intents, Link, Obstacle, Resource
+from osb_platform.model.resource import Binding, Instance, Intents, Link, Obstacle, Resource
 from osb_platform.protocol.exchanges import NoAnswer
 
 _TIME_TO_STORE = 45
@@ -38,6 +38,8 @@ def decide(record: Resource, around: Surroundings) -> tuple[Resource, Action]:
     record = gate.credited(record, around)
     if isinstance(record, Binding) and around.instance:
         record = cascade.taken(record, around.instance, around.now)
+    if isinstance(record, Instance):
+        record = ttl.applied(record, around.now)
     record = kinds.of(record).at(record, around.now)
     record, action = _proceed(_reconsider(record, around) if record.operation else record, around)
     if record.parked and record.obstacle not in _AT_THE_GATE:
@@ -90,7 +92,7 @@ def _proceed(record: Resource, around: Surroundings) -> tuple[Resource, Action]:
         claimed: Resource = secret.setting_readers(record)
         return replace(claimed, operation=op, lease=around.lease), Act(Effect.SET_READERS, op)
     if rules.due_at() > around.now:
-        wait = wait_for(op, min(filter(None, (rules.due_at(), kinds.of(record).expiry(record)))))
+        wait = wait_for(op, min(filter(None, (rules.due_at(), kinds.of(record).expiry(record), ttl.due_at(record)))))
         return record, gate.unhurried(wait, around) if effect.asks_broker else wait
     if closed := _closed(rules, effect):
         return gate.park(rules, effect, closed), Blocked()
@@ -146,7 +148,8 @@ def _rest(record: Resource, around: Surroundings) -> tuple[Resource, Action]:
         return (replace(record, obstacle=Obstacle.BINDINGS), Blocked()) if record.links() else (record, Remove())
     kind, entry = kinds.of(record), retiring.upcoming(record)
     times = (kind.check_at(record, around), kind.expiry(record), kind.rotation_at(record))
-    timer = min((at for at in times if at is not None), default=None) if record.wanted and record.current else None
+    timers = (*(times if record.wanted and record.current else ()), ttl.due_at(record))
+    timer = min((at for at in timers if at is not None), default=None)
     if entry is None or entry.not_before is None:
         return record, Rest(timer)
     until = min(entry.not_before, timer or entry.not_before)

@@ -9,7 +9,7 @@ from osb_platform.lifecycle import health, relist, retiring
 from osb_platform.lifecycle.operations import drift, secret
 from osb_platform.model.names import BUILT_IN, USER_PROVIDED, EventType, Kind, Phase
 from osb_platform.model.record import Broker, Record
-from osb_platform.model.resource import Binding, Resource
+from osb_platform.model.resource import Binding, Instance, Resource
 
 REQUESTED = "Requested"
 STATUS_CHANGED = "StatusChanged"
@@ -75,6 +75,12 @@ def _of_resource(before: Resource, after: Resource) -> list[Event]:
     return events
 
 
+def _of_instance(before: Instance, after: Instance) -> Iterator[Event]:
+    if after.deletion and not before.deletion:
+        yield Event(REQUESTED, "Its ttlSeconds have run out, so it is deleted with its bindings.")
+    yield from _of_resource(before, after)
+
+
 def _of_binding(before: Binding, after: Binding) -> Iterator[Event]:
     if after.is_guest and after.deletion and not before.deletion:
         yield Event(REQUESTED, f"Deleted by the owner of {after.instance_key}, who has unshared or deleted that.")
@@ -97,6 +103,6 @@ def _of_broker(before: Broker, after: Broker) -> Iterator[Event]:
 
 _OF_KIND: dict[Kind, Callable[[Any, Any], Iterable[Event]]] = {
     Kind.BROKER: _of_broker,
-    Kind.INSTANCE: _of_resource,
+    Kind.INSTANCE: _of_instance,
     Kind.BINDING: _of_binding,
 }

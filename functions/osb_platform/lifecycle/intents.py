@@ -1,5 +1,6 @@
 """What a user may ask of a record. Each request raises the generation; the worker does the rest."""
 
+import math
 from dataclasses import replace
 from typing import TypeVar
 
@@ -81,7 +82,7 @@ def renumbered(record: Instance, caller: Caller) -> Instance:
 
 def unshare(old: Instance, new: Instance, *, cascade: bool) -> Instance:
     """`new` has the edited spec. Guests' bindings go whatever their protection: the instance is not theirs to keep."""
-    leaving = [name for name in new.unwelcome() if guest_of(name) in old.spec.shared_with]
+    leaving = [name for name in new.unwelcome() if cascade or guest_of(name) in old.spec.shared_with]
     if not leaving:
         return new
     namespaces = sorted(set(map(guest_of, leaving)))
@@ -104,8 +105,10 @@ def delete(record: Resource, request: Deletion) -> Resource:
             cascade=old.cascade or request.cascade,
             abandon=old.abandon or request.abandon,
         )
-    _require_unprotected(record)
-    if request.abandon and isinstance(record, Binding) and record.is_guest:
+    is_guest = isinstance(record, Binding) and record.is_guest
+    if not (is_guest and old):  # the instance's owner may have overruled its protection
+        _require_unprotected(record)
+    if request.abandon and is_guest:
         _require_tried_to_unbind(record)
     held_up = deletion.cascade and bool(roster.holdouts(record))
     if deletion == old and not (record.refused or held_up):
@@ -120,16 +123,16 @@ def _require_unprotected(record: Resource) -> None:
         raise RefusedError(Code.PROTECTED, f"{record.key} has deletionProtection; set it to false first")
 
 
-def _require_tried_to_unbind(guest: Binding) -> None:
+def _require_tried_to_unbind(guest: Resource) -> None:
     """Or a guest could keep credentials that the instance's owner can neither see nor revoke."""
-    if (guest.external_ids or guest.operation) and not (guest.refused or guest.stuck):
+    if (guest.external_ids or guest.operation) and not roster.is_unrevoked(guest):
         message = f"{guest.key} is on another namespace's instance; delete it, and abandon it only if that fails"
         raise RefusedError(Code.PROTECTED, message)
 
 
 def _with_bindings(instance: Resource, deletion: Deletion, *, cascade: bool) -> Resource:
     if cascade:
-        if protected := [name for name in roster.named(instance, Link.PROTECTED) if not guest_of(name)]:
+        if protected := roster.protected(instance):
             message = f"these bindings have deletionProtection: {roster.some(protected)}; set it to false first"
             raise RefusedError(Code.PROTECTED, message)
         return instance.with_cascade(pending=True)
@@ -162,6 +165,8 @@ def cancel_deletion(record: Resource, caller: Caller, *, retrievable: bool, conf
         if isinstance(record.operation, Deprovision | Unbind):
             record = transitions.move(record, record.operation, transitions.On.CANCELLED)
     record = record.with_cascade(pending=False)
+    if isinstance(record, Instance) and record.deletion and (record.delete_at or math.inf) <= record.deletion.at:
+        record = replace(record, delete_at=None)  # or it would be deleted again at once
     return replace(raised(record, caller), deletion=None, intents=replace(record.intents, retry=False))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Generic
 
-from osb_platform.lifecycle import requests, retiring, roster
+from osb_platform.lifecycle import requests, retiring, roster, ttl
 from osb_platform.lifecycle.operations import rotate, secret
 from osb_platform.lifecycle.operations.rules import R
 from osb_platform.lifecycle.surroundings import Surroundings
@@ -117,8 +117,10 @@ class InstanceKind(ResourceKind[Instance]):
         return (Obstacle.LOCK, roster.title(holders[0])) if holders else None
 
     def warnings(self, record: Instance) -> Iterator[str]:
+        if record.delete_at is not None and ttl.is_held(record):
+            yield "Deletion protection overrules its ttlSeconds. Lifted after its deleteAt, it is deleted at once."
         if kept := roster.refusing(record):
-            yield f"The broker refuses to unbind {roster.some(kept)}, whose credentials still work. A retry asks again."
+            yield f"The broker has not unbound {roster.some(kept)}, whose credentials may still work. Unshare again."
 
 
 class BindingKind(ResourceKind[Binding]):
@@ -149,7 +151,7 @@ class BindingKind(ResourceKind[Binding]):
         # A scheduled rotation that has been failing is decided afresh, since the schedule may be what changed.
         renewal = record.renewal if record.renewal and record.renewal.requested else None
         if intents.retry:
-            return replace(record, repair=True, renewal=renewal and replace(renewal, at=now))
+            return replace(record, repair=True, renewal=renewal and replace(renewal, at=now, note=None))
         return replace(record, renewal=renewal)
 
     def rotation_at(self, record: Binding) -> float | None:

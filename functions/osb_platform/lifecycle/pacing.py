@@ -8,6 +8,8 @@ from osb_platform.lifecycle.surroundings import Moment
 from osb_platform.model.specs import DAY
 
 HOUR = 3600
+REFUSED_FAILURES = 5
+"""A retiring id that the broker refuses is asked about slowly: the backoff resumes from half a minute."""
 MAX_BACKOFF = 1200
 """Service Catalog's, so that a broker's operator sees no more retries than before."""
 MAX_RETRY_AFTER = HOUR

@@ -7,6 +7,7 @@ Both writes are conditional on their versions, so whatever is decided from a ros
 from collections import Counter
 from dataclasses import replace
 
+from osb_platform.lifecycle.pacing import REFUSED_FAILURES
 from osb_platform.model.operation import Deprovision
 from osb_platform.model.resource import NEWS, Binding, Instance, Link, Obstacle, Resource, guest_of
 from osb_platform.model.steps import Send
@@ -21,12 +22,18 @@ def link_of(binding: Binding) -> int:
         (Link.PROTECTED, binding.protected),
         (Link.LIVE, bool(binding.external_ids)),
         (Link.REFUSED, binding.refused and not binding.intents.retry),
+        (Link.UNREVOKED, binding.is_guest and is_unrevoked(binding) and not binding.intents.retry),
         (Link.HOLDS_LOCK, op is not None and op.outstanding),
         (Link.AWAITS_LOCK, binding.obstacle is Obstacle.LOCK),
         (Link.AWAITS_INSTANCE, binding.obstacle is Obstacle.INSTANCE),
         (Link.AT_GATE, binding.obstacle in (Obstacle.DOWN, Obstacle.SATURATED) and isinstance(op and op.step, Send)),
     )
     return sum(flag.value for flag, holds in facts if holds)
+
+
+def is_unrevoked(binding: Resource) -> bool:
+    stubborn = binding.deletion is not None and any(entry.failures > REFUSED_FAILURES for entry in binding.retiring)
+    return binding.refused or binding.stuck or stubborn
 
 
 def named(instance: Resource, having: int, lacking: int = 0) -> list[str]:
@@ -44,9 +51,14 @@ def guests(instance: Instance) -> Counter[str]:
     return Counter(filter(None, map(guest_of, instance.roster)))
 
 
+def protected(instance: Resource) -> list[str]:
+    """The bindings whose protection holds up a cascade. A guest's does not."""
+    return [name for name in named(instance, Link.PROTECTED) if not guest_of(name)]
+
+
 def refusing(instance: Instance) -> list[str]:
     """The bindings of former guests that the broker has refused to unbind, and has not been asked for again."""
-    refused = set(named(instance, Link.REFUSED, lacking=Link.CASCADE_PENDING))
+    refused = set(named(instance, Link.UNREVOKED, lacking=Link.CASCADE_PENDING))
     return [name for name in instance.unwelcome() if name in refused]
 
 
@@ -117,6 +129,8 @@ def next_to_wake(instance: Instance) -> str | None:
 
 def unblocks(before: Instance, after: Instance) -> bool:
     """Whether a change of roster is news to an instance that waits on its bindings."""
+    if after.delete_at is not None and protected(before) and not protected(after):
+        return True
     if after.obstacle is Obstacle.LOCK:
         return _lock_is_free(after) and not _lock_is_free(before)
     return after.obstacle is Obstacle.BINDINGS and _outlook(before) != _outlook(after)

@@ -164,6 +164,8 @@ class Link(IntFlag):
     """It is next to take the lock, once the broker's gate lets it through."""
     OUTDATED = 2048
     """It has yet to hear of an update of the instance that changes its credentials."""
+    UNREVOKED = 4096
+    """It is a guest's, and the broker will not delete one of its ids."""
 
 
 NEWS = Link.CASCADE_PENDING.value | Link.OUTDATED.value
@@ -194,6 +196,8 @@ class Instance(Resource):
     """Who had the bindings of each namespace deleted by taking it out of `sharedWith`."""
     lock_width: int = 1
     """How many bindings may share the lock."""
+    delete_at: float | None = None
+    """When its `ttlSeconds` run out."""
 
     @property
     def applied_plan_id(self) -> str:

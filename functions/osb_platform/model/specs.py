@@ -122,6 +122,7 @@ class InstanceSpec(ResourceSpec):
     plan: Text | None = unset(description="Optional where the offering has one plan")
     broker: Name | None = unset(description="Needed only where two brokers offer the same name")
     shared_with: list[Name] = Field(default=[], max_length=limits.GUESTS, description="Other namespaces that may bind")
+    ttl_seconds: int | None = unset(ge=1, le=_TEN_YEARS, description="Delete it so long after this field last changed")
 
 
 class Rename(Input):

@@ -113,6 +113,7 @@ class InstanceStatus(ResourceStatus):
     maintenance_version: str | None
     upgrade_available: bool
     bindings: int = Field(description="In all namespaces")
+    delete_at: datetime | None = Field(default=None, description="When `spec.ttlSeconds` run out")
     guests: dict[str, int] = Field(default={}, description="How many of them each other namespace has")
     refused_guests: list[str] = Field(
         default=[], description="Those namespaces with one that the broker will not unbind"

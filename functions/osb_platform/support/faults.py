@@ -8,8 +8,7 @@ from typing import Any
 from pydantic_core import ErrorDetails
 
 from osb_platform.support.hints import near_matches
-
-FieldPath = tuple[str | int, ...]
+from osb_platform.support.pointers import FieldPath
 
 _PATTERN_MEANINGS = {
     "^[a-z0-9]": "a DNS label: at most 63 lower-case letters, digits and hyphens, with no hyphen at either end",

@@ -3,6 +3,8 @@
 from typing import Any
 from urllib.parse import unquote
 
+FieldPath = tuple[str | int, ...]
+
 
 def resolve(root: Any, fragment: str) -> Any:
     """None where it leads nowhere."""

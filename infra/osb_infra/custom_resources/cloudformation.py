@@ -29,6 +29,8 @@ def fail(event: Mapping[str, Any], reason: str) -> None:
 
 def _send(event: Mapping[str, Any], answer: dict[str, Any]) -> None:
     answer |= {key: event[key] for key in ("StackId", "RequestId", "LogicalResourceId")}
+    if not event["ResponseURL"].startswith(("https://", "http://")):
+        raise ValueError("the ResponseURL is not HTTP")
     # The address is signed for an empty content type.
     body, headers = json.dumps(answer, ensure_ascii=False).encode(), {"Content-Type": ""}
     request = urllib.request.Request(event["ResponseURL"], body, headers, method="PUT")

@@ -1,11 +1,13 @@
-"""The custom resource behind `ServiceInstance` and `ServiceBinding`.
+"""The custom resource behind `ServiceInstance` and `ServiceBinding`, and behind a namespace's provider.
 
 The CDK's `Provider` would not do: at its timeout it runs no code, so a create that is given up could not be deleted.
 """
 
 import hashlib
 import json
+import os
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,14 +15,17 @@ import boto3
 
 from .api import Api, Document, Refused
 from .cloudformation import fail, succeed
+from .properties import checked_name, translated, with_types
 
 STACK_LABEL = "cloudformation/stack"
 REQUEST_LABEL = "cloudformation/request"
 """Which request created it. A repeat of that request knows its own work by this, and no other may claim it."""
 
 _FIXED_IN_A_BINDING = ("instance", "instanceNamespace", "parameters", "parametersFrom", "stableSecretName")
-_SET_ELSEWHERE = ("deletionProtection", "disabled", "sharedWith")
+_SET_ELSEWHERE = ("deletionProtection", "disabled", "sharedWith", "ttlSeconds")
 """Where a template does not mention these, a deployment keeps what `osb` has set."""
+_LONGEST_URL = 2048
+"""The whole answer to CloudFormation may have 4,096 bytes."""
 _LAST_CALLS_MILLISECONDS = 240_000
 
 
@@ -33,13 +38,22 @@ class Done:
 class Change:
     """One request from CloudFormation. `advance` reads the state afresh each time, so any invocation can continue."""
 
-    def __init__(self, event: dict[str, Any], api: Api) -> None:
+    def __init__(self, event: dict[str, Any], api: Api, namespace: str | None = None) -> None:
+        """With `namespace`, this is that namespace's provider, and the properties are a template's own."""
         self._event, self._api = event, api
-        self._properties = properties = event["ResourceProperties"]
+        properties, old = event["ResourceProperties"], event.get("OldResourceProperties")
+        if namespace:
+            properties, earlier, old = translated(event, properties, namespace), old, None
+            with suppress(Refused):  # in a rollback, the old properties are those that were refused
+                old = earlier and translated(event, earlier, namespace)
+        self._properties, self._old_spec = properties, old["Spec"] if old else "{}"
         self._kind, self._namespace = properties["Kind"], properties["Namespace"]
         self._spec = json.loads(properties["Spec"])
+        if properties.get("Untyped"):
+            self._spec = with_types(self._spec, self._kind, self._namespace, api)
+        self.timeout = int(properties["TimeoutSeconds"])
         suffix = hashlib.sha256(event["RequestId"].encode()).hexdigest()[:8]
-        self._new_name = properties.get("Name") or f"{properties['NamePrefix']}-{suffix}"
+        self._new_name = checked_name("Name", properties.get("Name") or f"{properties['NamePrefix']}-{suffix}")
         self.waiting_for = "the platform"
 
     def advance(self) -> Done | None:
@@ -50,16 +64,16 @@ class Change:
         if physical_id.count("/") != 2:  # A create that failed, or one that CloudFormation never heard back from.
             return Done(physical_id) if self._event["RequestType"] == "Delete" else self._create()
         _, name, uid = physical_id.split("/")
-        found = self._get(name)
+        found = self._get(checked_name("PhysicalResourceId", name))
         # Another uid means that ours is gone, and that someone else has taken the name.
         ours = found if found and found["metadata"]["uid"] == uid else None
         if self._event["RequestType"] == "Delete":
-            return self._delete(ours) if ours else Done(physical_id)
+            return self._delete(ours) if ours and not self._retains() else Done(physical_id)
         if ours is None and self._rolling_back():  # Failing again would leave the stack unable to take any change.
-            return Done(physical_id, {"Name": name, "SecretArn": ""})
+            return Done(physical_id, {"Name": name, "SecretArn": "", "DashboardUrl": ""})
         if ours is None:
             raise Refused(
-                f"{self._title(name)} was deleted outside CloudFormation, or imported anew. Give the construct a new "
+                f"{self._title(name)} was deleted outside CloudFormation, or imported anew. Give it a new logical "
                 "id to make another, or use ServiceInstance.from_name for an instance that was imported"
             )
         return self._update(ours)
@@ -95,7 +109,7 @@ class Change:
         if "Stored" not in self._event:
             found = self._put(name, found)
             self._event["Stored"] = True
-        unchanged = self._event["OldResourceProperties"]["Spec"] == self._properties["Spec"]
+        unchanged = self._old_spec == self._properties["Spec"]
         return self._done(found) if unchanged else self._outcome(found)
 
     def _immutable_changes(self, found: Document) -> list[str]:
@@ -106,7 +120,7 @@ class Change:
         # A replacement is empty, so another way of naming the same broker or offering must not cause one.
         if new.get("broker") not in (None, found["status"]["broker"]):
             return ["broker"]
-        if new["offering"] != old["offering"]:
+        if new.get("offering") not in (None, old["offering"]):
             trial = f"{self._path(found['metadata']['name'])}?dryRun=true"
             try:
                 self._api.call("PUT", trial, {"spec": {**old, "offering": new["offering"]}})
@@ -117,10 +131,15 @@ class Change:
                 return ["offering"]
         return []
 
+    def _retains(self) -> bool:
+        """As the constructs' default policy: what a deployment made is kept, unless that very deployment is undone."""
+        return bool(self._properties.get("Retain")) and "Stored" not in self._event and not self._rolling_back()
+
     def _rolling_back(self) -> bool:
         """A rollback's request looks like any other update."""
         stacks = boto3.client("cloudformation").describe_stacks(StackName=self._event["StackId"])["Stacks"]
-        return "ROLLBACK" in stacks[0]["StackStatus"]
+        status: str = stacks[0]["StackStatus"]
+        return "ROLLBACK" in status and status.endswith("_IN_PROGRESS")
 
     def _delete(self, found: Document) -> Done | None:
         if "Stored" not in self._event:
@@ -143,7 +162,12 @@ class Change:
 
     def _done(self, found: Document) -> Done:
         name, uid = found["metadata"]["name"], found["metadata"]["uid"]
-        data = {"Name": name, "SecretArn": found["status"].get("secretArn") or ""}
+        url = found["status"].get("dashboardUrl") or ""
+        data = {
+            "Name": name,
+            "SecretArn": found["status"].get("secretArn") or "",
+            "DashboardUrl": url if len(url.encode()) <= _LONGEST_URL else "",
+        }
         return Done(f"{self._namespace}/{name}/{uid}", data)
 
     def _put(self, name: str, found: Document | None) -> Document:
@@ -153,7 +177,7 @@ class Change:
         if found:
             labels[REQUEST_LABEL] = found["metadata"]["labels"].get(REQUEST_LABEL, "")
             metadata["uid"] = found["metadata"]["uid"]
-            earlier = json.loads(self._event["OldResourceProperties"]["Spec"])
+            earlier = json.loads(self._old_spec)
             unmentioned = (field for field in _SET_ELSEWHERE if field not in spec and field not in earlier)
             spec |= {field: found["spec"][field] for field in unmentioned if field in found["spec"]}
         else:
@@ -192,8 +216,11 @@ def _settled(found: Document) -> bool:
 def handler(event: dict[str, Any], context: Any) -> None:
     change = None
     try:
-        properties = event["ResourceProperties"]
-        change = Change(event, Api(properties["ApiUrl"], properties["Region"]))
+        if namespace := os.environ.get("OSB_NAMESPACE"):
+            change = Change(event, Api(os.environ["OSB_API_URL"], os.environ["OSB_REGION"]), namespace)
+        else:
+            properties = event["ResourceProperties"]
+            change = Change(event, Api(properties["ApiUrl"], properties["Region"]))
         done = _wait(change, event, context)
     except Exception as error:  # Left unanswered, CloudFormation would wait for its timeout and name no cause.
         reason = str(error) if isinstance(error, Refused) else repr(error)
@@ -210,7 +237,7 @@ def handler(event: dict[str, Any], context: Any) -> None:
 
 def _wait(change: Change, event: dict[str, Any], context: Any) -> Done | None:
     """None once another invocation has taken over. An hour takes six, far from Lambda's cut at sixteen."""
-    started, limit = event.setdefault("StartedAt", time.time()), int(event["ResourceProperties"]["TimeoutSeconds"])
+    started, limit = event.setdefault("StartedAt", time.time()), change.timeout
     while not (done := change.advance()):
         waited = time.time() - started
         if waited > limit:

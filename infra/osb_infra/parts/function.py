@@ -1,24 +1,38 @@
 """A Lambda function with a role and a log group of its own, and no right that was not asked for."""
 
+import shutil
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from aws_cdk import Duration, IgnoreMode, RemovalPolicy
+from aws_cdk import Duration, RemovalPolicy
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
 from constructs import Construct
 
-from osb_infra.bundle import LAMBDA_PYTHON
+from osb_infra.bundle import LAMBDA_PYTHON, SOURCE
 
 RUNTIME = lambda_.Runtime(f"python{LAMBDA_PYTHON}", lambda_.RuntimeFamily.PYTHON)
+_BORROWED = ("__init__.py", "support/__init__.py", "support/pointers.py", "support/scalars.py")
 
 
 def custom_resource_code() -> lambda_.Code:
     """These handlers need only the boto3 that Lambda provides, so nothing is downloaded for them."""
-    only_them = ["*", "!/custom_resources/", "!/custom_resources/*.py"]
-    return lambda_.Code.from_asset(str(Path(__file__).parents[1]), exclude=only_them, ignore_mode=IgnoreMode.GIT)
+    return lambda_.Code.from_asset(_custom_resource_files().name)
+
+
+@cache
+def _custom_resource_files() -> TemporaryDirectory[str]:
+    folder, own = TemporaryDirectory(prefix="osb-handlers-"), Path(__file__).parents[1]
+    files = {file: file.relative_to(own) for file in own.glob("custom_resources/*.py")}
+    files |= {SOURCE / name: Path(SOURCE.name, name) for name in _BORROWED}
+    for file, place in files.items():
+        Path(folder.name, place).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, Path(folder.name, place))
+    return folder
 
 
 def grant(grantee: iam.IGrantable, service: str, actions: str, resources: Sequence[str], **conditions: Any) -> None:

@@ -10,10 +10,10 @@ from osb_cli.inputs.fragments import read_items
 from osb_cli.inputs.migration import export_format, kubernetes, service_catalog
 from osb_cli.inputs.migration.transfer import Inventory
 from osb_cli.inputs.migration.translation import Translator
-from osb_cli.inputs.scalars import MACHINE_WRITTEN, Schema
 from osb_cli.inputs.validation import parsed
 from osb_cli.text import count
 from osb_platform.model.names import Kind
+from osb_platform.support.scalars import MACHINE_WRITTEN, Schema
 
 __all__ = ["read_inventory", "read_wishes"]
 

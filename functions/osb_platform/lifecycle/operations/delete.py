@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import replace
 
-from osb_platform.lifecycle import retiring, retry
+from osb_platform.lifecycle import pacing, retiring, retry
 from osb_platform.lifecycle.operations.rules import MutationRules, R, new
 from osb_platform.lifecycle.outcomes import Outcome
 from osb_platform.lifecycle.surroundings import Surroundings
@@ -14,9 +14,6 @@ from osb_platform.model.record import Note
 from osb_platform.model.resource import Binding, Instance, Resource, SecretState
 from osb_platform.protocol import exchanges
 from osb_platform.protocol.exchanges import Answer, Exchange, State, Verdict
-
-_REFUSED_FAILURES = 5
-"""A retiring id that the broker refuses is asked about slowly: the backoff resumes from half a minute."""
 
 
 class DeleteRules(MutationRules[R, Delete]):
@@ -130,7 +127,7 @@ class RetireRules(DeleteRules[Resource]):
         return new(Retire, record, around, address=entry.address, failures=entry.failures, note=entry.note)
 
     def refused(self, answer: Answer) -> Resource:
-        self.op = replace(self.op, failures=max(self.op.failures, _REFUSED_FAILURES))
+        self.op = replace(self.op, failures=max(self.op.failures, pacing.REFUSED_FAILURES))
         return self.again(exchanges.explain(answer), answer)
 
     def again(self, note: Note, exchange: Exchange) -> Resource:

@@ -64,6 +64,7 @@ class InstanceSpec(ResourceSpec):
     plan: NotRequired[str]
     broker: NotRequired[str]
     sharedWith: NotRequired[list[str]]
+    ttlSeconds: NotRequired[int]
 
 
 class Rotation(Shape):
@@ -424,6 +425,7 @@ class Instance(Resource):
     defaults: Json
     roster: dict[str, int]
     lock_width: int
+    delete_at: NotRequired[float | None]
     unshared_by: NotRequired[dict[str, Caller]]
     inherited: NotRequired[Origin | None]
 

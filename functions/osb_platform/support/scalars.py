@@ -1,7 +1,8 @@
 """Unquoted values, and the JSON Schema that says what they mean.
 
 `1.10`, `no` and `007` are text to one reader and a number or a boolean to another. They are kept as written until
-a schema decides, and refused where none does and the readings differ.
+a schema decides, and refused where none does and the readings differ. The custom resources bundle this, so it uses no
+library.
 """
 
 import math
@@ -11,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from osb_platform.support import pointers
-from osb_platform.support.faults import FieldPath
+from osb_platform.support.pointers import FieldPath
 
 DEEPEST = 100
 """How far a file's values may nest: beyond what the API takes, and short of Python's recursion limit."""

@@ -1,0 +1,89 @@
+"""The namespaces' providers of one platform. Each that `osb` deploys has a stack of its own."""
+
+import re
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from botocore.exceptions import ClientError, WaiterError
+
+from osb_cli.client import Endpoint, Failure
+from osb_cli.client.endpoint import aws_errors
+from osb_cli.client.resources import checked_name
+from osb_cli.deployment.cdk import Cdk
+from osb_cli.deployment.stacks import find_stack
+from osb_platform.model.views import View
+
+
+class Provider(View):
+    namespace: str
+    stack: str
+    export: str
+    service_token: str
+
+
+class Providers:
+    def __init__(self, endpoint: Endpoint, platform_stack: str) -> None:
+        self._endpoint, self._platform = endpoint, platform_stack
+        self._cloudformation = endpoint.aws("cloudformation")
+
+    def _stack(self, namespace: str) -> str:
+        return f"{self._platform}-provider-{checked_name('namespace', namespace)}"
+
+    def all(self) -> list[Provider]:
+        """By their exports, so those of the construct are among them."""
+        with aws_errors("cannot list CloudFormation's exports"):
+            exports = list(self._cloudformation.get_paginator("list_exports").paginate().search("Exports[]"))
+        return [
+            Provider(
+                namespace=named[1],
+                stack=one["ExportingStackId"].split("/")[1],
+                export=one["Name"],
+                service_token=one["Value"],
+            )
+            for one in sorted(exports, key=lambda one: one["Name"])
+            if (named := re.fullmatch(f"{re.escape(self._platform)}:([a-z0-9-]+):ServiceToken", one["Name"]))
+        ]
+
+    def find(self, namespace: str) -> Provider | None:
+        found = next((one for one in self.all() if one.namespace == namespace), None)
+        if found and found.stack != self._stack(namespace):
+            raise Failure(f"the provider of {namespace} is part of the stack {found.stack}; change it there")
+        return found
+
+    def deploy(self, namespace: str, environment: Mapping[str, str], *, ask: bool) -> Provider:
+        context = {"stackName": self._stack(namespace), "platformStack": self._platform, "namespace": namespace}
+        self.find(namespace)
+        with tempfile.TemporaryDirectory(prefix="osb-provider-") as scratch:
+            cdk = Cdk(environment, Path(scratch), self._endpoint.profile)
+            cdk.synthesize("osb_infra.provider_app", context)
+            cdk.deploy(*([] if ask else ["--method=direct"]), ask=ask)
+        deployed = self.find(namespace)
+        assert deployed is not None
+        return deployed
+
+    def require_unused(self, provider: Provider) -> None:
+        """Without it, a stack could not delete its resources."""
+        with aws_errors(f"cannot tell who uses {provider.export}"):
+            try:
+                users = self._cloudformation.list_imports(ExportName=provider.export)["Imports"]
+            except ClientError as error:
+                if "is not imported" not in str(error):
+                    raise
+                return
+        if users:
+            raise Failure(
+                f"these stacks use the provider of {provider.namespace}; delete them first: {', '.join(users)}"
+            )
+
+    def remove(self, provider: Provider) -> None:
+        with aws_errors(f"cannot delete the stack {provider.stack}"):
+            self._cloudformation.delete_stack(StackName=provider.stack)
+            try:
+                waiter = self._cloudformation.get_waiter("stack_delete_complete")
+                waiter.wait(StackName=provider.stack, WaiterConfig={"Delay": 2, "MaxAttempts": 450})
+            except WaiterError:
+                stack = find_stack(self._cloudformation, provider.stack)
+                raise Failure(
+                    f"{provider.stack} is {stack.get('StackStatus')}: {stack.get('StackStatusReason')}"
+                ) from None

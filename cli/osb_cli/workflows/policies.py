@@ -1,0 +1,54 @@
+"""`kind: Policy` in manifests."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from osb_cli.client import Client, Forbidden
+from osb_cli.documents import ordered
+from osb_cli.inputs.manifests import PolicyManifest
+from osb_cli.workflows.reporter import Action, Reporter
+from osb_platform.model.specs import Policy
+
+__all__ = ["PolicyDifference", "apply_policies", "compare_policies"]
+
+
+@dataclass(frozen=True)
+class PolicyDifference:
+    manifest: PolicyManifest
+    before: dict[str, Any] | None
+    after: dict[str, Any]
+
+    @property
+    def action(self) -> Action:
+        return "create" if self.before is None else "none" if self.before == self.after else "update"
+
+
+def _editable(policy: Policy) -> dict[str, Any]:
+    return ordered({"spec": policy.model_dump(mode="json", exclude_defaults=True, include=set(Policy.model_fields))})
+
+
+def compare_policies(
+    client: Client, manifests: Sequence[PolicyManifest], unreadable: Reporter | None = None
+) -> list[PolicyDifference]:
+    """With `unreadable`, a policy that the caller may not read is reported there, and is no Failure."""
+    changes = []
+    for manifest in manifests:
+        try:
+            current = client.policy(manifest.namespace)
+        except Forbidden:
+            if unreadable is None:
+                raise
+            unreadable.warn(f"{manifest.key} was not compared: you may not read it")
+            continue
+        after = _editable(Policy.model_validate(manifest.spec))
+        changes.append(PolicyDifference(manifest, _editable(current) if current else None, after))
+    return changes
+
+
+def apply_policies(client: Client, reporter: Reporter, changes: Sequence[PolicyDifference]) -> None:
+    for change in changes:
+        if change.action != "none":
+            for warning in client.put_policy(change.manifest.namespace, change.manifest.spec).warnings:
+                reporter.warn(f"{change.manifest.key}: {warning}")
+        reporter.applied(change.manifest.key, change.action)

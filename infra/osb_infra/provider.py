@@ -1,0 +1,61 @@
+"""The function behind `Custom::OsbInstance` and `Custom::OsbBinding`, for templates in any language.
+
+An event does not say who deployed its stack, so the right to invoke is the boundary: one function for each namespace.
+"""
+
+from typing import Any
+
+from aws_cdk import Aws, CfnOutput, Token
+from aws_cdk import aws_iam as iam
+from constructs import Construct
+
+from osb_infra.access import PlatformAccess, check_name
+from osb_infra.parts.function import Function, custom_resource_code, grant
+
+HANDLER: dict[str, Any] = {"handler": "custom_resources.service.handler", "timeout_seconds": 900, "memory_mb": 256}
+
+
+def managed_routes(platform: PlatformAccess, namespace: str) -> list[str]:
+    return [
+        f"{platform.api_arn}/{method}/v1/namespaces/{namespace}/{collection}/*"
+        for method in ("GET", "PUT", "DELETE")
+        for collection in ("instances", "bindings")
+    ]
+
+
+class NamespaceProvider(Construct):
+    """Exports `<platform's stack>:<namespace>:ServiceToken`. Whoever may invoke it may change that namespace."""
+
+    service_token: str
+
+    def __init__(
+        self, scope: Construct, id: str, *, platform: PlatformAccess, namespace: str, export_prefix: str | None = None
+    ) -> None:
+        """`export_prefix` stands for the stack's name, for a platform that is known by its attributes."""
+        super().__init__(scope, id)
+        if Token.is_unresolved(namespace):
+            raise ValueError(f"{self.node.path}: the namespace must be known when the stack is synthesized")
+        settings = {"OSB_API_URL": platform.api_url, "OSB_REGION": platform.region}
+        handler = Function(
+            self,
+            "Handler",
+            code=custom_resource_code(),
+            description=f"Manages the instances and bindings of {namespace} for CloudFormation",
+            environment={"OSB_NAMESPACE": check_name("namespace", namespace), **settings},
+            **HANDLER,
+        )
+        self.service_token = handler.function.function_arn
+        lists = (f"{platform.api_arn}/GET/v1/namespaces/{namespace}/{name}" for name in ("plans", "shared-instances"))
+        handler.allow("execute-api", "Invoke", [*managed_routes(platform, namespace), *lists])
+        stacks = f"arn:{Aws.PARTITION}:cloudformation:{Aws.REGION}:{Aws.ACCOUNT_ID}:stack/*"
+        handler.allow("cloudformation", "DescribeStacks", [stacks])  # to tell a rollback from a delete
+        # In the role's own policy, the function's ARN would make a cycle.
+        self.grant_use(iam.Policy(self, "HandOver", roles=[handler.role]))
+        self.policy = iam.ManagedPolicy(self, "Use", description=f"Deploy instances and bindings in {namespace}")
+        self.grant_use(self.policy)
+        prefix = export_prefix or platform.stack_name or "OsbPlatform"
+        CfnOutput(self, "ServiceToken", value=self.service_token, export_name=f"{prefix}:{namespace}:ServiceToken")
+
+    def grant_use(self, grantee: iam.IGrantable) -> None:
+        """For the role under which CloudFormation deploys the team's stacks."""
+        grant(grantee, "lambda", "InvokeFunction", [self.service_token])
