@@ -3,10 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from tempfile import TemporaryDirectory
 
 from benchmarks.report import Report
 from osb_platform.store.table import Delete, Item, Put, Write
 from tests.core.stage import DAY, Stage
+from tests.support.synthesis import platform_template
 
 MONTH_DAYS = 30
 INVOCATION_SECONDS = 0.1
@@ -21,6 +23,9 @@ PRICES = {
     "Transitions": 25e-6,
     "Events": 1e-6,
     "Secret-months": 0.40,
+    "Dashboards": 3,
+    "Alarms": 0.10,
+    "Metrics": 0.30,
 }
 _INDEXED = ("dueAt", "listSort")
 
@@ -79,12 +84,21 @@ def _times(units: Counter, factor: float) -> Counter:
 
 
 def idle_month(stage: Stage) -> Counter:
-    """One broker, relisted hourly, and each minute the sweep of eight empty shards and of the gates' counts."""
+    """One broker, relisted hourly, and each minute the sweep of eight empty shards and of the gates' counts.
+
+    CloudWatch charges for what the template has, and for each metric in the hours in which it is sent.
+    """
     stage.configure(relistSeconds=3600)
     sweeps = 1440 * MONTH_DAYS
+    stage.metrics.clear()
+    stage.invoke_sweeper(lambda sweeper: sweeper.sweep(math.inf))
     day = metered(stage, lambda: stage.run(DAY) or 0)
+    with TemporaryDirectory() as folder:
+        template = platform_template(folder)
+    monitoring = {f"{kind}s": len(template.resources(f"::CloudWatch::{kind}")) for kind in ("Dashboard", "Alarm")}
     return (
         _times(day, MONTH_DAYS)
+        + Counter({**monitoring, "Metrics": len(stage.metrics)})
         + _invoking({"sweeper": sweeps})
         + Counter({"Read units": sweeps * (8 / 2 + 1), "Secret-months": 1})
     )

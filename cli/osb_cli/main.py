@@ -37,9 +37,11 @@ SECTIONS = {
         CommandEntry("unshare", "sharing.unshare", "Take a share back"),
     ],
     "Look": [
+        CommandEntry("status", "fleet.status", "Show what needs attention"),
         CommandEntry("get", "inspection.get", "List resources, or watch them"),
         CommandEntry("describe", "inspection.describe", "Show a resource's state, history and next step"),
-        CommandEntry("events", "inspection.events", "Show a resource's history"),
+        CommandEntry("events", "inspection.events", "Show who did what, to one resource or to all"),
+        CommandEntry("usage", "fleet.usage", "Show quotas and monthly cost"),
         CommandEntry("wait", "inspection.wait", "Wait until resources settle"),
     ],
     "Maintain": [
@@ -71,6 +73,7 @@ SECTIONS = {
     ],
     "Run the platform": [
         CommandEntry("deploy", "platform.deploy", "Deploy it to an AWS account"),
+        CommandEntry("doctor", "fleet.doctor", "Prove that a deployment works"),
         CommandEntry("dev", "platform.dev", "Run it on this machine"),
         CommandEntry("demo", "platform.demo", "Watch a whole lifecycle on this machine"),
     ],

@@ -1,6 +1,7 @@
 """Plain text, with no terminal library: what is safe to print, and small phrases."""
 
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from itertools import pairwise
 
@@ -48,3 +49,8 @@ def relative(moment: datetime) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def money(amounts: Mapping[str, float]) -> str:
+    """Each currency by itself."""
+    return ", ".join(f"{amount:,.2f} {currency.upper()}" for currency, amount in amounts.items()) or "0"

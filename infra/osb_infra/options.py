@@ -90,6 +90,8 @@ class Options(BaseModel):
     existing_table_name: _TableName | None = None
     paused: bool = False
     tracing: bool = False
+    dashboard: bool = True
+    access_logs: bool = False
     worker_concurrency: Annotated[int, Field(ge=1), WrapValidator(_unless_token)] | None = None
 
     @model_validator(mode="after")

@@ -47,6 +47,8 @@ class OsbPlatform(PlatformAccess):
         paused: bool = False,
         tracing: bool = False,
         worker_concurrency: int | None = None,
+        dashboard: bool = True,
+        access_logs: bool = False,
     ) -> None:
         options = Options.parse({name: value for name, value in locals().items() if name in Options.model_fields})
         super().__init__(scope, id)

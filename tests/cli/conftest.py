@@ -53,7 +53,13 @@ def saved(tmp_path):
 
 
 def _use_clock(monkeypatch, sleep, now):
-    for module in ("client.transport", "client.resources", "client.secret_store", "workflows.share"):
+    for module in (
+        "client.transport",
+        "client.resources",
+        "client.secret_store",
+        "workflows.share",
+        "workflows.doctor",
+    ):
         monkeypatch.setattr(f"osb_cli.{module}.time", SimpleNamespace(sleep=sleep, monotonic=now))
 
 

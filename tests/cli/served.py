@@ -39,6 +39,10 @@ class ServedStage:
     def writes(self):
         return self._stage.writes
 
+    def direct(self, function):
+        """Calls it with the stage."""
+        return self._do(function, self._stage)
+
     def run(self, seconds):
         self._do(self._stage.run, seconds)
 

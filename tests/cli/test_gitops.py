@@ -5,6 +5,7 @@ import json
 import pytest
 from ruamel.yaml import YAML
 
+from tests.support.broker import Reply
 from tests.support.synthesis import ROOT
 
 PRUNE = "--prune -l repo=shop"
@@ -138,7 +139,7 @@ def test_a_policy_goes_first_and_is_deleted_last(cli):
     cli("apply -f -", typed=manifests)
     assert (cli.json("policy get -n lab"), names(cli)) == (STORED, {"lab/instance/a"})
     assert "policy lab unchanged" in cli("apply -f -", typed=manifests)
-    assert "policy lab: its limits are lifted" in cli.run("delete -f - --yes", manifests).stderr
+    assert "policy lab: the default policy takes its place" in cli.run("delete -f - --yes", manifests).stderr
     assert (cli.json("policy get -n lab")["namespace"], names(cli)) == (None, set())
 
 
@@ -162,6 +163,7 @@ def test_a_policy_reads_alike_however_it_was_saved(cli, saved, content):
     ("old", "new", "why"),
     [
         ("namespace: lab", "name: lab", "write `namespace: lab`"),
+        ("namespace: lab", "namespace: ", "is empty"),
         ("maxInstances", "maxInstance", "did you mean maxInstances"),
         ("'db/*'", "*/small", "quote"),
         ("Policy", "policy", "did you mean Policy"),
@@ -219,3 +221,58 @@ def test_the_ci_examples_commands_run(cli, saved, tmp_path, monkeypatch):
     assert "1 to create, 0 to update, 1 to delete" in cli(plan)
     cli(apply)
     assert cli.phases() == {"new": "Ready"}
+
+
+@pytest.mark.parametrize("make", [lambda path: path.symlink_to("nowhere"), lambda path: path.mkdir()])
+def test_a_folder_with_a_part_missing_prunes_nothing(cli, saved, tmp_path, make):
+    cli("apply -f -", typed=instance("kept") + instance("common"))
+    saved(instance("kept"), "services/kept.yaml")
+    make(tmp_path / "services/common")
+    assert "services/common" in cli.fails(f"apply -f {tmp_path}/services {PRUNE} --yes")
+    assert len(names(cli)) == 2
+
+
+def test_a_prune_that_was_refused_is_tried_again(cli):
+    cli("apply -f -", typed=instance("kept") + binding("app", "kept"))
+    cli.broker.script("unbind", Reply(403))
+    cli.fails(f"apply -f - {PRUNE} --yes", typed=instance("kept"))
+    cli.fails(f"diff -f - {PRUNE} --exit-code", typed=instance("kept"))
+    cli(f"apply -f - {PRUNE} --yes", typed=instance("kept"))
+    assert names(cli) == {"default/instance/kept"}
+
+
+def test_a_broker_that_is_still_needed_stops_a_prune_before_anything_goes(cli):
+    broker = "kind: Broker\nmetadata: {name: %s, labels: {repo: shop}}\n"
+    broker += "spec: {url: 'https://broker.example', authSecret: auth}\n---\n"
+    cli("apply -f -", typed=broker % "main" + instance("kept") + instance("old"))
+    wanted = broker % "other" + instance("kept")
+    assert "instance default/kept stays" in cli.fails(f"apply -f - {PRUNE} --yes", typed=wanted)
+    assert len(names(cli)) == 2
+
+
+def test_a_guests_binding_that_is_pruned_too_is_in_nobodys_way(cli):
+    cli("broker update main --shareable db")
+    guest = "kind: Binding\nmetadata: {name: app, namespace: far, labels: {repo: shop}}\n"
+    guest += "spec: {instance: old, instanceNamespace: default}\n---\n"
+    kept = instance("kept") + instance("kept", namespace="far")
+    cli("apply -f -", typed=kept + instance("old", more=", sharedWith: [far]") + guest)
+    cli(f"apply -f - {PRUNE} --yes", typed=kept)
+    assert names(cli) == {"default/instance/kept", "far/instance/kept"}
+
+
+def test_a_change_of_policy_does_not_excuse_a_misspelt_plan(cli):
+    assert "did you mean small" in cli.fails("diff -f -", typed=instance("a").replace("small", "smal") + POLICY)
+
+
+def test_the_same_ttl_given_again_counts_from_now(cli, served):
+    cli("provision db --offering db --plan small --ttl 1h")
+    served.run(3000)
+    cli("update db --ttl 1h")
+    served.run(3000)
+    assert cli.json("get instance db")["spec"]["ttlSeconds"] == 3600
+
+
+def test_selecting_by_instance_takes_only_its_bindings(cli):
+    cli("apply -f -", typed=instance("db") + binding("app", "db"))
+    cli("abandon --instance db --yes")
+    assert names(cli) == {"default/instance/db"}

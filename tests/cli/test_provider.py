@@ -156,3 +156,36 @@ def test_no_event_takes_it_out_of_its_namespace(send, cli, wire, decoy):
     assert {request.target.split("/")[4] for request in wire.requests} == {"default"}
     assert not [request.target for request in wire.requests if ".." in request.target]
     assert (decoy.requests, cli.json("get instance orders -n other")) == ([], theirs)
+
+
+PROTECTED = DB | {"DeletionProtection": "true", "Deprovision": "true"}
+
+
+def test_protection_holds_a_delete_and_not_the_rollback_of_the_deployment_that_set_it(send, cli):
+    made = send("Create", PROTECTED)
+    assert send("Delete", PROTECTED, made, status="DELETE_IN_PROGRESS")["Status"] == "FAILED"
+    assert send("Delete", PROTECTED, made, status="ROLLBACK_IN_PROGRESS")["Status"] == "SUCCESS"
+    assert cli.broker.things == {}
+
+
+def test_a_protected_create_that_is_given_up_leaves_no_orphan(send, cli, served):
+    cli.broker.slow("provision", seconds=100)
+    assert send("Create", PROTECTED | {"TimeoutSeconds": "10"})["Status"] == "FAILED"
+    served.run(300)
+    assert (cli.broker.things, cli.phases()) == ({}, {})
+
+
+def test_a_wrong_type_can_be_rolled_back(send):
+    refused = send("Create", DB, kind="Instanec")
+    assert (refused["Status"], send("Delete", DB, refused, kind="Instanec")["Status"]) == ("FAILED", "SUCCESS")
+
+
+def test_a_binding_must_be_waited_for(send):
+    assert "Wait" in send("Create", {"Instance": "orders", "Wait": "false"}, kind="Binding")["Reason"]
+
+
+def test_a_delete_keeps_to_its_timeout(send, cli):
+    given = DB | {"Deprovision": "true", "TimeoutSeconds": "30"}
+    made = send("Create", given)
+    cli.broker.slow("deprovision")
+    assert "gave up after 30 s" in send("Delete", given, made)["Reason"]

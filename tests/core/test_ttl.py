@@ -63,3 +63,12 @@ def test_cancelling_a_refused_deletion_calls_the_time_off(stage, broker):
     it.post("cancel-deletion")
     stage.run(HOUR)
     assert (it.ready, it.status.delete_at, len(broker.seen("deprovision"))) == (True, None, 1)
+
+
+def test_so_does_cancelling_one_that_was_asked_for_before_the_time_was_up(stage, broker):
+    broker.script("deprovision", Reply(403))
+    it = stage.instance().create(ttlSeconds=HOUR).delete()
+    stage.run(2 * HOUR)
+    it.post("cancel-deletion")
+    stage.run(HOUR)
+    assert it.works

@@ -14,6 +14,8 @@ EVERY_OPTION = {
     "paused": "true",
     "tracing": "true",
     "workerConcurrency": "40",
+    "dashboard": "false",
+    "accessLogs": "true",
 }
 
 

@@ -218,3 +218,13 @@ def test_a_bad_option_is_named(values, complaint):
 
 def test_false_on_a_command_line_is_false():
     assert Options.parse({"allowHttp": "false", "paused": "False", "vpcId": ""}) == Options()
+
+
+def test_the_dashboard_can_be_left_out_and_the_alarms_stay(default, customized):
+    assert [len(each.resources("Dashboard")) for each in (default, customized)] == [1, 0]
+    assert customized.resources("Alarm").keys() == default.resources("Alarm").keys()
+
+
+def test_access_logs_name_the_caller(default, customized):
+    assert "AccessLogSetting" not in default.one("::Stage")["Properties"]
+    assert "$context.identity.userArn" in customized.one("::Stage")["Properties"]["AccessLogSetting"]["Format"]

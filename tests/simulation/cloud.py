@@ -16,6 +16,7 @@ from osb_platform.engine.services import Services
 from osb_platform.engine.sweeper import Sweeper
 from osb_platform.engine.worker import work
 from osb_platform.model.limits import WORKER_TIMEOUT_SECONDS
+from osb_platform.model.names import SELF_TEST_EVENT, Key, Kind
 from osb_platform.protocol.profiles import Deployment
 from osb_platform.store.records import Records, item_key
 from osb_platform.store.table import ConflictError, Put, UnavailableError
@@ -252,6 +253,10 @@ class Cloud:
 
     def publish(self, events):
         self.published += [(detail_type, json.loads(detail)) for detail_type, detail in events]
+        for detail_type, detail in self.published[-len(events) :]:
+            if detail_type == SELF_TEST_EVENT:
+                key = Key(Kind(detail["kind"]), detail["namespace"], detail["name"])
+                self.invoke_sweeper(partial(Sweeper.acknowledge, key=key))
 
     def _execute(self, execution):
         turn = execution.input

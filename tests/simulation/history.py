@@ -4,10 +4,11 @@ import math
 from collections import Counter
 from unittest.mock import patch
 
-from osb_platform.lifecycle import roster, ttl
+from osb_platform.lifecycle import attention, roster, ttl
 from osb_platform.model.external import Cause
-from osb_platform.model.names import Phase
+from osb_platform.model.names import AttentionCause, Phase
 from osb_platform.model.reasons import Reason
+from osb_platform.model.record import Broker
 from osb_platform.model.resource import Binding, Instance, Link, Obstacle
 from osb_platform.model.specs import DAY
 from osb_platform.store import formats
@@ -262,6 +263,10 @@ def _require_quiet(world, auditor):
         )
     for record in auditor.records.values():
         blamed = record.phase is Phase.FAILED
+        trouble = attention.of(record, None, world.clock.time)
+        require(trouble or not blamed, f"{record.key} has failed, and asks for no attention")
+        passing = trouble and trouble.cause in (AttentionCause.RETRYING, AttentionCause.BROKER_DOWN)
+        require(not passing or isinstance(record, Broker), f"{record.key} asks for attention in vain: {trouble}")
         require(record.deletion is None or blamed, f"{record.key} sticks in deletion")
         if isinstance(record, Instance):
             bound = {

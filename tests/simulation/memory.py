@@ -6,6 +6,7 @@ from itertools import islice, takewhile
 
 from sortedcontainers import SortedDict, SortedList
 
+from osb_platform.store.records import DUE_SHARDS
 from osb_platform.store.table import (
     Batch,
     Check,
@@ -70,13 +71,13 @@ class MemoryTable:
             self._due[new.attributes["dueShard"]].add(Due(new.attributes["dueAt"], key))
         return old, new
 
-    def due(self, shard, now, limit, after=None):
-        onward = self._due[shard].irange(after, inclusive=(False, True))
+    def due(self, shard, now, limit, after=None, since=0):
+        onward = self._due[shard].irange(after or (since,), inclusive=(False, True))
         return list(islice(takewhile(lambda due: due.at <= now, onward), limit))
 
     @property
     def next_due(self):
-        return min((shard[0].at for shard in self._due.values() if shard), default=math.inf)
+        return min((shard[0].at for name, shard in self._due.items() if shard and name in DUE_SHARDS), default=math.inf)
 
     def listing(self, group, *, after, limit):
         listed = (item for item in self.items() if item.attributes.get("listKey") == group)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Any, Self, TypedDict, Unpack
 
 from pydantic import TypeAdapter, ValidationError
@@ -19,14 +20,17 @@ from osb_platform.model.specs import Policy, SecretName
 from osb_platform.model.views import (
     BindingView,
     BrokerView,
+    FeedEventView,
     Info,
     InstanceView,
+    NamespaceView,
     OfferingView,
     Page,
     PlanView,
     PolicyView,
     SecretView,
     SharedInstanceView,
+    UsageView,
 )
 
 _LOG = logging.getLogger("osb_cli")
@@ -44,17 +48,26 @@ class Filters(TypedDict, total=False):
     instance: str | Sequence[str] | None
     external_id: str | Sequence[str] | None
     upgrade_available: bool | None
+    attention: bool | None
 
 
 class Client:
     """One platform. Threads may share it. Lists fetch their pages as they are read."""
 
     def __init__(
-        self, endpoint: Endpoint, *, attempts: int = 5, on_warning: Callable[[str], None] = _LOG.warning
+        self,
+        endpoint: Endpoint,
+        *,
+        attempts: int = 5,
+        on_warning: Callable[[str], None] = _LOG.warning,
+        reword: Callable[[str], str] = str,
     ) -> None:
-        """`on_warning` is told of each stored item that a list leaves out because the platform cannot read it."""
+        """`on_warning` is told of each stored item that a list leaves out because the platform cannot read it.
+
+        `reword` is given the text of each refusal, which names query parameters, for a tool that calls them otherwise.
+        """
         self.endpoint = endpoint
-        self._transport = SignedTransport(endpoint, attempts, on_warning)
+        self._transport = SignedTransport(endpoint, attempts, on_warning, reword)
         self._secrets = SecretStore(endpoint)
 
     def __enter__(self) -> Self:
@@ -112,6 +125,20 @@ class Client:
         query = {"broker": broker, "offering": offering}
         return self._transport.listing(Page[PlanView], collection_path("plans", namespace), query)
 
+    def namespaces(self) -> Listing[NamespaceView]:
+        """Those that have an instance, a binding, a broker or a policy."""
+        return self._transport.listing(Page[NamespaceView], "/namespaces")
+
+    def events(
+        self, namespace: str | None = None, *, since: datetime | None = None, caller: str | None = None
+    ) -> Listing[FeedEventView]:
+        """The events of a namespace, or of the whole platform, oldest first."""
+        query = {"since": since.astimezone(UTC).isoformat() if since else None, "caller": caller}
+        return self._transport.listing(Page[FeedEventView], collection_path("events", namespace), query)
+
+    def usage(self, namespace: str) -> UsageView:
+        return self._transport.call(UsageView, "GET", collection_path("usage", namespace))
+
     def adopt(
         self, adoption: Adoption | Mapping[str, Any], *, confirm: bool = False, dry_run: bool = False
     ) -> InstanceView | BindingView:
@@ -137,6 +164,7 @@ class Client:
 
     def put_policy(self, namespace: str | None, policy: Policy | Mapping[str, Any]) -> PolicyView:
         body = {name: value for name, value in as_json(policy).items() if name not in ("namespace", "warnings")}
+        body.setdefault("maxInstancesByPlan", {})  # left out, it might be kept
         return self._transport.call(PolicyView, "PUT", _policy_path(namespace), body=body)
 
     def delete_policy(self, namespace: str | None) -> None:

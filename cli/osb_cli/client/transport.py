@@ -40,7 +40,10 @@ _LONGEST_PAUSE_SECONDS = 20
 
 
 class SignedTransport:
-    def __init__(self, endpoint: Endpoint, attempts: int, on_warning: Callable[[str], None]) -> None:
+    def __init__(
+        self, endpoint: Endpoint, attempts: int, on_warning: Callable[[str], None], reword: Callable[[str], str]
+    ) -> None:
+        self._reword = reword
         self._on_warning = on_warning
         self._endpoint = endpoint
         self._attempts = max(1, attempts)
@@ -92,10 +95,22 @@ class SignedTransport:
                     return response
                 status = response.status_code
                 if attempt == self._attempts or not (status in _NOT_DONE or (repeatable and status in _PERHAPS_DONE)):
-                    raise _api_error(response)
+                    raise self._refusal(response, method, path)
                 asked = response.headers.get("Retry-After", "")
                 floor = int(asked) if asked.isdecimal() else 0
             time.sleep(min(max(floor, 0.1 * 2**attempt * random.uniform(0.5, 1)), _LONGEST_PAUSE_SECONDS))
+
+    def _refusal(self, response: httpx.Response, method: str, path: str) -> ApiError:
+        error = _api_error(response)
+        if error.status == 403 and error.code is None:  # the gateway's, whose words may name neither
+            _, collection, namespace, *_ = [*path.split("/"), ""]
+            own = collection == "namespaces" and namespace
+            where = f"in the namespace {namespace}" if own else "which is for administrators"
+            where = "which every grant allows" if path == "/info" else where
+            error.detail = f"AWS refused {method} /v1{path}, {where}: {error.detail}"
+        error.detail = self._reword(error.detail)
+        error.args = (error.status, error.title, error.detail)
+        return error
 
     def _sign(self, method: str, url: str, content: bytes) -> dict[str, str]:
         headers = {"Content-Type": "application/json"} if content else {}

@@ -1,23 +1,35 @@
 """`get`, `describe`, `events` and `wait`."""
 
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from osb_cli.client import NotFound
 from osb_cli.commands import completion, lists, lookup
-from osb_cli.commands.options import AnyTarget, AnyTargets, Timeout, WaitOptions, command
+from osb_cli.commands.options import (
+    AnyTarget,
+    AnyTargets,
+    Timeout,
+    WaitOptions,
+    command,
+    duration_option,
+    names_argument,
+)
 from osb_cli.commands.references import ALL_KINDS, one_reference, references
 from osb_cli.commands.results import follow
-from osb_cli.commands.selection import WideSelection
+from osb_cli.commands.selection import AllNamespaces, WideSelection
 from osb_cli.commands.session import Session
-from osb_cli.commands.watch import watch_events
+from osb_cli.commands.watch import watch_events, watch_feed
 from osb_cli.display import describe as display
-from osb_cli.display.rows import event_row, shared_row
+from osb_cli.display.rows import event_row, feed_row, shared_row
 from osb_cli.documents import key_of
+from osb_cli.text import duration
 from osb_cli.workflows.advice import next_steps
 from osb_platform.model.names import Kind
-from osb_platform.model.views import Document
+from osb_platform.model.specs import DAY
+from osb_platform.model.views import Document, FeedEventView
 
 Watch = Annotated[bool, typer.Option("--watch", "-w", help="Keep running, and print each change.")]
 
@@ -71,8 +83,27 @@ def show_description(session: Session, document: Document) -> None:
 
 
 @command
-def events(words: AnyTarget, session: Session, watch: Watch = False) -> None:
-    """Show a resource's history, oldest first. It is kept for 30 days, also after deletion."""
+def events(
+    session: Session,
+    words: Annotated[list[str] | None, names_argument("[KIND] NAME", *Kind)] = None,
+    watch: Watch = False,
+    all_namespaces: AllNamespaces = False,
+    since: Annotated[int | None, duration_option("Without a name: so far back, such as 2h. The default is 1d.")] = None,
+    caller: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Without a name: only this user's, role's or session's.")
+    ] = None,
+) -> None:
+    """Show a resource's history, or else the namespace's, oldest first. It is kept for 30 days, also after deletion.
+
+    \b
+    osb events orders-db
+    osb events -A --since 2h --caller deployer
+    """
+    if not words:
+        _feed(session, all_namespaces, DAY if since is None else since, caller, watch)
+        return
+    if all_namespaces or since is not None or caller is not None:
+        raise typer.BadParameter("give a name, or else -A, --since and --caller")
     wanted = one_reference(session, words, ALL_KINDS)
     try:
         resource = lookup.handle(session, lookup.find(session, wanted))
@@ -82,6 +113,20 @@ def events(words: AnyTarget, session: Session, watch: Watch = False) -> None:
         watch_events(session, resource)
     else:
         lists.show(session, list(resource.events()), event_row, "No events are kept for it.")
+
+
+def _feed(session: Session, all_namespaces: bool, seconds: int, caller: str | None, watch: bool) -> None:
+    def read(since: datetime) -> list[FeedEventView]:
+        return list(session.client.events(None if all_namespaces else session.namespace, since=since, caller=caller))
+
+    if all_namespaces:
+        session.span_namespaces()
+    start = datetime.now(UTC) - timedelta(seconds=min(seconds, 365 * DAY))
+    row = partial(feed_row, with_namespace=all_namespaces)
+    if watch:
+        watch_feed(session, read, start, row)
+    else:
+        lists.show(session, read(start), row, f"There are no such events in the last {duration(seconds)}.")
 
 
 @command

@@ -26,7 +26,7 @@ from osb_cli.workflows.edit import merge_patch
 from osb_cli.workflows.plans import parameter_schema, plan_of
 from osb_cli.workflows.wait import request_each
 from osb_platform.model.names import Kind
-from osb_platform.model.views import ResourceStatus
+from osb_platform.model.views import InstanceView, ResourceStatus
 
 
 @command
@@ -65,6 +65,8 @@ def update(
         chosen = lookup.plan_to_bind(session, key.namespace, instance_of(document))
     spec |= options.spec(session.screen, parameter_schema(chosen, document.kind))
     resource = lookup.handle(session, document)
+    if ttl and isinstance(document, InstanceView) and ttl == document.spec.ttl_seconds:
+        resource.patch({"ttlSeconds": ttl + 1})  # only a change of the field restarts the clock
     follow(session, waiting, [resource.patch(**merge_patch(resource, spec, options.labels, unset), confirm=confirm)])
 
 

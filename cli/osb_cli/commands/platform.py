@@ -79,6 +79,8 @@ def deploy(
     existing_table_name: Annotated[str | None, _value("NAME", "Use a retained or restored table.")] = None,
     paused: Annotated[bool | None, typer.Option(help="Start nothing new at any broker.")] = None,
     tracing: Annotated[bool | None, typer.Option(help="Trace with X-Ray.")] = None,
+    dashboard: Annotated[bool | None, typer.Option(help="Keep a CloudWatch dashboard, for $3 a month.")] = None,
+    access_logs: Annotated[bool | None, typer.Option(help="Log every request to the API, with its caller.")] = None,
     worker_concurrency: Annotated[str | None, _value("N", "Run at most so many workers, and reserve them.")] = None,
     switch_table: Annotated[
         bool, typer.Option("--switch-table", help="Allow --existing-table-name to name another table than today's.")

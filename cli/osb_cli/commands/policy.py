@@ -1,12 +1,13 @@
 """`policy`."""
 
+import re
 from typing import Annotated
 
 import typer
 
 from osb_cli.client import Failure
 from osb_cli.commands import lists
-from osb_cli.commands.options import command, without_none
+from osb_cli.commands.options import command, from_argv, without_none
 from osb_cli.commands.session import Session
 from osb_cli.display.rows import policy_row
 from osb_platform.model.views import PolicyView
@@ -39,6 +40,10 @@ def set_(
     allow_all: Annotated[bool, typer.Option("--allow-all", help="Allow every plan.")] = False,
     max_instances: Annotated[int | None, typer.Option(min=0, metavar="N", help="The most instances.")] = None,
     no_max_instances: Annotated[bool, typer.Option("--no-max-instances", help="Any number of instances.")] = False,
+    max_of_plan: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB=N", help="The most instances of these plans, such as '*/large=2'; `any` lifts it."),
+    ] = None,
     allow_brokers: Annotated[bool | None, typer.Option(help="Let the namespace register its own brokers.")] = None,
 ) -> None:
     """Change a policy. What is not given stays as it is in force now.
@@ -49,9 +54,11 @@ def set_(
     """
     changes = without_none({"allowedPlans": allow, "maxInstances": max_instances, "allowBrokers": allow_brokers})
     lifted = {name for name, given in (("allowedPlans", allow_all), ("maxInstances", no_max_instances)) if given}
-    if lifted & set(changes) or not (lifted or changes):
+    if lifted & set(changes) or not (lifted or changes or max_of_plan):
         raise typer.BadParameter("say what to change, and do not both set and lift a limit")
     kept = {name: value for name, value in _in_force(session).model_dump().items() if name not in lifted}
+    quotas = kept.get("maxInstancesByPlan", {}) | dict(map(_quota, max_of_plan or []))
+    changes["maxInstancesByPlan"] = {glob: most for glob, most in quotas.items() if most is not None}
     policy = session.client.put_policy(session.given_namespace, kept | changes)
     for warning in policy.warnings:
         session.screen.warn(warning)
@@ -66,6 +73,12 @@ def remove(session: Session) -> None:
         raise Failure(f"the namespace {session.given_namespace} has no policy of its own")
     session.client.delete_policy(session.given_namespace)
     _show(session, _in_force(session))
+
+
+def _quota(text: str) -> tuple[str, int | None]:
+    if not (found := re.fullmatch(r"(.+)=([0-9]{1,10}|any)", from_argv(text))):
+        raise typer.BadParameter(f"{text!r} is not GLOB=N or GLOB=any", param_hint="--max-of-plan")
+    return found[1], None if found[2] == "any" else int(found[2])
 
 
 def _in_force(session: Session) -> PolicyView:

@@ -63,6 +63,10 @@ class Selection:
             raise typer.BadParameter("give names, or else a filter such as -l KEY=VALUE or --broker NAME")
         if words:
             return lookup.find_all(session, words, kinds)
+        if self._instances():
+            if Kind.BINDING not in kinds:
+                raise typer.BadParameter("it selects bindings; give the instance's name alone", param_hint="--instance")
+            kinds = [Kind.BINDING]
         found = self.select(session, [kind for kind in kinds if kind is not Kind.BROKER])
         if at_broker:
             found = [one for one in found if is_at_broker(one) and not (one.spec.disabled or one.metadata.deleted_at)]
@@ -115,12 +119,14 @@ class WideSelection(Selection):
     instance: Annotated[Values, typer.Option(metavar="NAME", help="Only bindings of this instance.")] = None
     external_id: Annotated[Values, typer.Option(metavar="ID", help="Only what the broker knows by this id.")] = None
     upgrade_available: Annotated[bool, typer.Option("--upgrade-available", help="Only what can be upgraded.")] = False
+    attention: Annotated[bool, typer.Option("--attention", help="Only what a person should look at.")] = False
 
     def _filters(self) -> Filters:
         return super()._filters() | {
             "phase": self.phase or None,
             "external_id": self.external_id or None,
             "upgrade_available": self.upgrade_available or None,
+            "attention": self.attention or None,
         }
 
     def _instances(self) -> list[str]:

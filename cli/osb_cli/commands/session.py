@@ -16,6 +16,12 @@ from osb_cli.namespace import ambient_namespace
 from osb_platform.model.names import GLOBAL, Key, Kind
 
 
+def _in_flags(refusal: str) -> str:
+    """The API names its query parameters, which are flags here."""
+    refusal = re.sub(r"\(list them with broker=(\S+)\)", r"(`osb get instances -A --broker \1` lists them)", refusal)
+    return re.sub(r"\b(confirm|cascade)=true\b", r"--\1", refusal)
+
+
 @dataclass
 class Session:
     FORMATS: ClassVar[tuple[str, ...]] = ("text", "json", "yaml", "name")
@@ -65,7 +71,7 @@ class Session:
 
     @cached_property
     def client(self) -> Client:
-        return Client(self._endpoint(), on_warning=self.screen.warn_once)
+        return Client(self._endpoint(), on_warning=self.screen.warn_once, reword=_in_flags)
 
     def reporter(self, yes: bool = False) -> ScreenReporter:
         return ScreenReporter(self.screen, yes)

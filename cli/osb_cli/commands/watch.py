@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
 from osb_cli.client import Unreachable
@@ -11,9 +12,12 @@ from osb_cli.commands.session import Session
 from osb_cli.display.rows import Row, cells, event_row, resource_row
 from osb_cli.display.screen import styled
 from osb_cli.documents import key_of
-from osb_platform.model.views import Document
+from osb_platform.model.views import Document, FeedEventView
 
 T = TypeVar("T")
+
+_INDEX_LAG = timedelta(minutes=1)
+"""An event may enter the feed after later ones, so each read goes back this far."""
 
 
 def watch_events(session: Session, resource: Resource[Any]) -> None:
@@ -22,6 +26,22 @@ def watch_events(session: Session, resource: Resource[Any]) -> None:
     for events in _polled(session, lambda: list(resource.events())):
         stream.add([(event, event_row(event)) for event in events if event.id not in seen])
         seen.update(event.id for event in events)
+
+
+def watch_feed(
+    session: Session,
+    read: Callable[[datetime], list[FeedEventView]],
+    since: datetime,
+    row: Callable[[FeedEventView], Row],
+) -> None:
+    def recent() -> list[FeedEventView]:
+        return read(since)
+
+    stream, seen = _Stream(session), set[str]()
+    for events in _polled(session, recent):
+        stream.add([(event, row(event)) for event in events if event.id not in seen])
+        seen = {event.id for event in events}
+        since = max([since, *(event.time - _INDEX_LAG for event in events)])
 
 
 def watch_resources(session: Session, read: Callable[[], list[Document]], with_namespace: bool) -> None:

@@ -55,6 +55,8 @@ def _state(document: Document) -> Fields:
     )
     yield "Phase", joined(phase_text(phase_of(document)), reason, usable)
     yield "Message", status.message
+    if status.attention not in (None, status.message):
+        yield "Attention", styled(str(status.attention), "yellow")
 
 
 def _details(document: Document) -> Fields:
@@ -143,6 +145,7 @@ def _operation(operation: OperationView) -> Fields:
     yield "Step", operation.step + (f", {count(operation.attempts, 'attempt')}" if operation.attempts else "")
     yield "Started", _moment(operation.started_at)
     yield "Expected", _moment(operation.expected_finish_at)
+    yield "Given up", _moment(operation.deadline)
     yield "Next try", _moment(operation.next_attempt_at)
     yield "Last answer", f"HTTP {operation.last_http_status}" if operation.last_http_status else None
     yield "Request id", operation.request_id

@@ -7,6 +7,7 @@ from rich.text import Text
 from osb_cli.display.screen import Cell, joined, styled
 from osb_cli.documents import instance_name, phase_of
 from osb_cli.text import age, count, relative
+from osb_platform.model.names import AttentionCause as Cause
 from osb_platform.model.names import Health, Phase
 from osb_platform.model.reasons import Reason
 from osb_platform.model.views import (
@@ -14,6 +15,7 @@ from osb_platform.model.views import (
     BrokerView,
     Document,
     EventView,
+    FeedEventView,
     InstanceView,
     PolicyView,
     SharedInstanceView,
@@ -74,10 +76,27 @@ def event_row(event: EventView) -> Row:
     }
 
 
+def feed_row(event: FeedEventView, with_namespace: bool = False) -> Row:
+    scope = f"{event.namespace}/" if with_namespace and event.namespace and event.kind != "Policy" else ""
+    asked = event.type in ("Requested", "PolicyChanged")
+    return {
+        "time": styled(f"{event.time.astimezone():%Y-%m-%d %H:%M:%S}", "dim"),
+        "resource": f"{event.kind.lower()} {scope}{event.name}",
+        "event": (event.reason or "") if event.type == "StatusChanged" else event.type,
+        "by": event.caller.rpartition(":")[2] if asked else "",
+        "message": event.message,
+    }
+
+
 def policy_row(policy: PolicyView) -> Row:
     return {
         "namespace": policy.namespace or styled("(default policy)", "dim"),
-        "max instances": "any" if policy.max_instances is None else str(policy.max_instances),
+        "max instances": ", ".join(
+            [
+                "any" if policy.max_instances is None else str(policy.max_instances),
+                *(f"{most} of {glob}" for glob, most in policy.max_instances_by_plan.items()),
+            ]
+        ),
         "own brokers": "yes" if policy.allow_brokers else "no",
         "allowed plans": "all" if policy.allowed_plans is None else ", ".join(policy.allowed_plans) or "none",
     }
@@ -97,6 +116,8 @@ def _notes(document: Document) -> Text:
     notes: list[Cell] = []
     if status.reason not in (Reason.READY, Reason.DISABLED):
         notes.append(status.message or status.reason)
+    if status.attention and status.attention_cause in (Cause.PLAN_WITHDRAWN, Cause.EXPIRED) and not notes:
+        notes.append(styled(status.attention, "yellow"))
     if isinstance(document, BrokerView):
         if document.spec.paused:
             notes.append(styled("paused", "yellow"))

@@ -55,6 +55,10 @@ class Screen:
             self._warned.add(message)
             self.warn(message)
 
+    @property
+    def has_warned(self) -> bool:
+        return bool(self._warned)
+
     def heading(self, title: str) -> None:
         self.line()
         self.line(styled(title, "bold"))

@@ -69,11 +69,14 @@ def write_private(file: str, text: str) -> None:
         raise Failure(f"cannot write {file}: {error.strerror}") from None
 
 
-def expand(sources: Iterable[str]) -> list[str]:
-    """The sources with each folder replaced by the YAML and JSON files below it, and each file named once."""
+def expand(sources: Iterable[str], *, whole: bool = False) -> list[str]:
+    """The sources with each folder replaced by the YAML and JSON files below it, and each file named once.
+
+    With `whole`, what may be a part that is missing is refused: a broken link, or an empty folder.
+    """
     files: dict[str, str] = {}
     for source in sources:
-        found = [source] if source == STDIN or not Path(source).is_dir() else list(_below(source))
+        found = [source] if source == STDIN or not Path(source).is_dir() else list(_below(source, whole))
         if not found:
             raise Failure(f"the folder {source} has no {', '.join(SUFFIXES)} files")
         for file in found:
@@ -81,7 +84,7 @@ def expand(sources: Iterable[str]) -> list[str]:
     return list(files.values())
 
 
-def _below(folder: str) -> Iterator[str]:
+def _below(folder: str, whole: bool) -> Iterator[str]:
     def refuse(error: OSError) -> None:
         raise Failure(f"cannot read {error.filename}: {error.strerror}")
 
@@ -91,6 +94,11 @@ def _below(folder: str) -> Iterator[str]:
             folders.clear()
             continue
         seen.add(real)
+        if whole and not (folders or names) and parent != folder:
+            raise Failure(f"the folder {parent} is empty; is it a submodule that is not checked out?")
+        for link in (Path(parent, name) for name in names if whole and not name.startswith(".")):
+            if not link.exists():
+                raise Failure(f"{link} is a link that leads nowhere")
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(names):
             if name.lower().endswith(SUFFIXES) and not name.startswith("."):

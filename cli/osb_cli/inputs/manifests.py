@@ -89,7 +89,7 @@ def load(sources: Sequence[str], namespace: str, insist: bool = False, *, whole:
     """
     manifests: dict[Key | str, AnyManifest] = {}
     problems: list[str] = []
-    for source in files.expand(sources):
+    for source in files.expand(sources, whole=whole):
         try:
             fragments = list(read_items([source], files.Limit.MANIFESTS))
         except Failure as failure:
@@ -136,6 +136,8 @@ def _policy(fragment: Fragment, namespace: str, insist: bool) -> PolicyManifest:
     envelope, spec = _checked(fragment, _PolicyEnvelope, Policy)
     metadata = _PolicyMetadata.model_validate(envelope.get("metadata", {}))
     _require_namespace(fragment, metadata.namespace, namespace, insist)
+    if metadata.namespace is None and "namespace" in (fragment.value.get("metadata") or {}):
+        raise fragment.fault(("metadata", "namespace"), "is empty; name one, or leave it out for the default policy")
     own = metadata.namespace or (namespace if insist else None)
     if own is None and metadata.name not in (None, "default"):  # else a team's limits would become everyone's
         raise fragment.fault(("metadata", "name"), f"does not choose the namespace; write `namespace: {metadata.name}`")

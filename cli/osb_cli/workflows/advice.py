@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from osb_cli.client import Client, Forbidden, NotFound
-from osb_cli.documents import is_guest, is_user_provided, key_of
+from osb_cli.documents import is_guest, is_user_provided, key_of, operation_of
 from osb_cli.namespace import scope_flag
-from osb_platform.model.names import GLOBAL, Key, Kind, Phase
+from osb_cli.text import relative
+from osb_platform.model.names import GLOBAL, AttentionCause, Key, Kind, Phase
 from osb_platform.model.reasons import Reason
 from osb_platform.model.views import BindingView, BrokerView, Document, InstanceView, ResourceStatus
 
@@ -91,6 +92,15 @@ BY_REASON: dict[str, tuple[Advice, ...]] = {
 }
 
 
+_BY_CAUSE: dict[str, tuple[Advice, ...]] = {
+    AttentionCause.EXPIRED: BY_REASON[Reason.CREDENTIALS_EXPIRED],
+    AttentionCause.STUCK: (_RETRY_NOW,),
+    AttentionCause.RETRYING: (_RETRY_NOW,),
+    AttentionCause.DRIFTED: (("osb check {target}", "ask the broker again, once it is mended"),),
+    AttentionCause.PLAN_WITHDRAWN: (("osb update {target} --plan PLAN", "move to a plan that is still offered"),),
+}
+
+
 def next_steps(client: Client, document: Document) -> list[Advice]:
     """The advice, after finding out whether the broker is the namespace's own."""
     broker = key_of(document)
@@ -115,7 +125,9 @@ def advice(document: Document, broker: Key) -> list[Advice]:
         "broker": broker.name + scope_flag(broker),
         "instance": document.spec.instance + scope if isinstance(document, BindingView) else key.name + scope,
     }
-    steps = [*BY_REASON.get(document.status.reason, ()), *_by_state(document)]
+    cause = _BY_CAUSE.get(document.status.attention_cause or "", ())
+    steps = list(dict.fromkeys([*_of_hung_create(document), *BY_REASON.get(document.status.reason, ()), *cause]))
+    steps += _by_state(document)
     return [(command.format(**words), purpose) for command, purpose in _fitting(steps, document)]
 
 
@@ -139,10 +151,23 @@ def _fitting(steps: list[Advice], document: Document) -> Iterator[Advice]:
             yield step
 
 
+def _of_hung_create(document: Document) -> Iterator[Advice]:
+    operation, is_deleted = operation_of(document), document.metadata.deleted_at is not None
+    if operation and operation.type in ("provision", "bind"):
+        until = f", or for its deadline {relative(operation.deadline)}" if operation.deadline else ""
+        if is_deleted or document.status.attention_cause == AttentionCause.STUCK:
+            yield "osb {delete} {name} --interrupt", f"cut the create short; else it is awaited to its end{until}"
+
+
 def _by_state(document: Document) -> Iterator[Advice]:
     if isinstance(document, InstanceView) and _update_has_failed(document):
         yield "osb cancel-update {name}", "give the update up; add --confirm if it is in doubt"
-    if document.status.reason != Reason.READY:
+    if document.status.attention_cause == AttentionCause.STUCK and document.metadata.deleted_at:
+        yield _ABANDON
+    if isinstance(document, BindingView) and document.status.attention_cause == AttentionCause.DRIFTED:
+        yield "osb retry {target}", "write the secret anew, if it was overwritten"
+        yield "osb rotate {name}", "get new credentials, if the broker has lost these"
+    if document.status.reason != Reason.READY or document.status.attention:
         return
     if isinstance(document, BrokerView):
         yield "osb marketplace --broker {broker}", "see what it offers"

@@ -1,10 +1,11 @@
 """Deleting, disabling and abandoning. Each checks everything first, then says what will be lost and asks."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import groupby
 
 from osb_cli.client import Client, Failure, Provisioned
-from osb_cli.documents import is_user_provided, key_of
+from osb_cli.documents import instance_of, is_user_provided, key_of
 from osb_cli.inputs.manifests import AnyManifest, Manifest, PolicyManifest
 from osb_cli.namespace import scope_flag
 from osb_cli.workflows.dependants import with_bindings
@@ -99,7 +100,7 @@ def delete_manifests(
         if manifest not in policies and not (isinstance(manifest, Manifest) and found[manifest.key]):
             reporter.result(f"{manifest.key} does not exist")
     documents = list(filter(None, found.values()))
-    lost = [*losses(client, documents, cascade=cascade), *(f"{one.key}: its limits are lifted" for one in policies)]
+    lost = [*losses(client, documents, cascade=cascade), *(f"{one.key}: {_fallback(one)}" for one in policies)]
     if lost:
         reporter.confirm(DELETING, lost)
     results = carry_out(client, reporter, waiting, documents, cascade=cascade, interrupt=interrupt)
@@ -107,6 +108,10 @@ def delete_manifests(
         client.delete_policy(policy.namespace)
         reporter.result(f"{policy.key} is deleted")
     return results
+
+
+def _fallback(policy: PolicyManifest) -> str:
+    return "the default policy takes its place" if policy.namespace else "its limits are lifted"
 
 
 def disable(
@@ -171,7 +176,13 @@ def _require_unprotected(doomed: Sequence[Document]) -> None:
 
 
 def _guests(documents: Sequence[Document], cascade: bool, *, abandon: bool = False) -> list[str]:
-    lost = [line for one in documents if isinstance(one, InstanceView) for line in guests_lost(one)]
+    named = Counter((instance_of(one), one.metadata.namespace) for one in documents if isinstance(one, BindingView))
+    lost: list[str] = []
+    for one in documents:
+        if isinstance(one, InstanceView):
+            left = {guest: number - named[key_of(one), guest] for guest, number in one.status.guests.items()}
+            status = one.status.model_copy(update={"guests": {guest: n for guest, n in left.items() if n > 0}})
+            lost += guests_lost(one.model_copy(update={"status": status}))
     if lost and not cascade:
         raise Failure("\n  ".join(["these are in the way; add --cascade to take them too:", *lost]))
     return [line.rpartition(":")[0] for line in lost] if abandon else lost

@@ -24,7 +24,7 @@ from osb_platform.support.scalars import Schema
 __all__ = ["Difference", "Preview", "diff"]
 
 UNASKED = "names of offerings, plans and instances; parameters against their schema; policy and quota; immutable fields"
-_POLICIES_REFUSALS = (ProblemCode.BROKERS_NOT_ALLOWED, ProblemCode.QUOTA_EXCEEDED, ProblemCode.INVALID_FIELD)
+_POLICIES_REFUSALS = (ProblemCode.BROKERS_NOT_ALLOWED, ProblemCode.QUOTA_EXCEEDED)
 
 _ANY = {"type": ["string", "number", "boolean"], "items": {"$ref": "#"}, "additionalProperties": {"$ref": "#"}}
 """Refuses no value: for showing parameters whose schema is not known yet."""
@@ -218,13 +218,19 @@ def _difference(
         after = editable(resource.put(spec, labels=manifest.labels, confirm=confirm, cascade=evicts, dry_run=True))
     except (Invalid, Conflict, Forbidden) as error:
         unasked = leeway.viewer and _is_iams(error)
-        by_policy = leeway.new_policy and error.code in _POLICIES_REFUSALS
+        by_policy = leeway.new_policy and _is_the_policys(error)
         if not (unasked or by_policy or _may_pass_later(manifest, error, new_catalog, everything, earlier)):
             raise
         written = SPECS[manifest.key.kind].model_validate(spec).model_dump(mode="json", exclude_defaults=True)
         after = ordered({"labels": manifest.labels, "spec": written})
         return Difference(manifest, current, spec, after, checked=False, may_write=not unasked)
     return Difference(manifest, current, spec, after, checked)
+
+
+def _is_the_policys(error: ApiError) -> bool:
+    """Which plan is the only one depends on `allowedPlans` too. A misspelt name does not."""
+    of_plan = [fault.message for fault in error.errors if fault.field == "spec.plan"]
+    return error.code in _POLICIES_REFUSALS or any("allowedPlans" in why or "is required" in why for why in of_plan)
 
 
 def _plain(default: object) -> object:

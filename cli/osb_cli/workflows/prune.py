@@ -34,7 +34,7 @@ def absent(
         except Forbidden:
             reporter.warn("the global brokers were not looked through: you may not list them")
     kept = {manifest.key for manifest in manifests}
-    gone = [one for one in found if key_of(one) not in kept and not one.metadata.deleted_at]
+    gone = [one for one in found if key_of(one) not in kept and (not one.metadata.deleted_at or one.status.attention)]
     _require_unneeded(client, gone, manifests)
     return gone
 
@@ -47,6 +47,11 @@ def _require_unneeded(client: Client, gone: Sequence[Document], manifests: Seque
             raise Failure(
                 f"{manifest.fragment.where()}: {manifest.key} needs {manifest.instance_key}, which would be pruned"
             )
+    for broker in (key for key in keys if key.kind is Kind.BROKER):
+        for instance in client.instances(broker.namespace or None, broker=broker.name):
+            own = client.broker(broker.name, namespace=instance.metadata.namespace)
+            if key_of(instance) not in keys and (broker.namespace or own.find() is None):
+                raise Failure(f"{key_of(instance)} stays, and its {broker} would be pruned")
     for one in with_bindings(client, [each for each in gone if each.kind is Kind.INSTANCE]):
         if isinstance(one, BindingView) and key_of(one) in kept:
             raise Failure(f"{key_of(one)} is in the manifests, and its {instance_of(one)} would be pruned")

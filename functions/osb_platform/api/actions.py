@@ -50,7 +50,7 @@ def _delete_broker(api: Api, request: ApiRequest[Query], deletion: Deletion) -> 
         return api.submit(change, "Deletion was requested.")
     except ConflictError as error:
         if error.write == unused:
-            way_out = f"delete them first (list them with ?broker={broker.key.name})"
+            way_out = f"delete them first (list them with broker={broker.key.name})"
             raise ProblemError(ProblemCode.HAS_INSTANCES, f"{broker.key} has instances; {way_out}") from None
         raise
 

@@ -1,4 +1,9 @@
-"""Policies, the names of secrets, and what release this is."""
+"""Policies, the names of namespaces and of secrets, and what release this is."""
+
+import heapq
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import groupby
 
 from osb_platform import __version__
 from osb_platform.api import pages
@@ -6,14 +11,17 @@ from osb_platform.api.context import Api, ApiRequest, ApiResponse
 from osb_platform.api.inputs import PageQuery, Query
 from osb_platform.api.problems import ProblemError, invalid, validated
 from osb_platform.catalog import globs
-from osb_platform.model.names import BUILT_IN, GLOBAL, ProblemCode
+from osb_platform.model.catalog import Plan
+from osb_platform.model.names import BUILT_IN, GLOBAL, Kind, ProblemCode
 from osb_platform.model.specs import Policy
-from osb_platform.model.views import Info, PolicyView, SecretView
-from osb_platform.store.formats import FORMAT_VERSION
-from osb_platform.support import secret_paths
+from osb_platform.model.views import Info, NamespaceView, PolicyView, SecretView
+from osb_platform.store import history
+from osb_platform.store.formats import FORMAT_VERSION, UnreadableItemError
+from osb_platform.store.table import Item
+from osb_platform.support import jsontext, secret_paths
 
 
-def _view(namespace: str, policy: Policy) -> PolicyView:
+def policy_view(namespace: str, policy: Policy) -> PolicyView:
     return PolicyView.model_validate({**policy.model_dump(), "namespace": namespace or None})
 
 
@@ -21,9 +29,9 @@ def get_policy(api: Api, request: ApiRequest[Query]) -> ApiResponse:
     policy = api.policies.find(request.namespace)
     if policy is None and request.namespace:
         raise ProblemError(
-            ProblemCode.NOT_FOUND, f"namespace {request.namespace} has no policy of its own; /v1/policies applies"
+            ProblemCode.NOT_FOUND, f"namespace {request.namespace} has no policy of its own; the default one applies"
         )
-    return ApiResponse(200, _view(request.namespace, policy or Policy()))
+    return ApiResponse(200, policy_view(request.namespace, policy or Policy()))
 
 
 def put_policy(api: Api, request: ApiRequest[Query]) -> ApiResponse:
@@ -33,25 +41,63 @@ def put_policy(api: Api, request: ApiRequest[Query]) -> ApiResponse:
             raise invalid("namespace", "does not agree with the path")
         body = {field: value for field, value in body.items() if field not in ("namespace", "warnings")}
     policy = validated(Policy, body)
-    is_new = not api.policies.has(request.namespace)
-    api.transact(lambda: api.policies.put(request.namespace, policy))
-    scopes = dict.fromkeys((request.namespace, GLOBAL, BUILT_IN.namespace))
-    brokers = dict.fromkeys(
-        entry.broker for scope in scopes if policy.allowed_plans for entry in api.catalogs.offerings_in(scope)
+    is_new, old, warnings = not api.policies.has(request.namespace), None, []
+    with suppress(UnreadableItemError):  # setting it anew is the remedy
+        old = api.policies.find(request.namespace)
+    # The first release's `osb policy set` writes back what it knows, and that always has `allowBrokers`.
+    given = policy.model_fields_set
+    if old and old.max_instances_by_plan and "allow_brokers" in given and "max_instances_by_plan" not in given:
+        policy = policy.model_copy(update={"max_instances_by_plan": old.max_instances_by_plan})
+        warnings.append("maxInstancesByPlan was left out, and is kept; give it empty to lift it")
+    if policy != old:
+        what = _difference(old, policy)
+        api.transact(lambda: api.policies.put(request.namespace, policy, _event(api, request, what)))
+    for field, listed in (("allowedPlans", policy.allowed_plans), ("maxInstancesByPlan", policy.max_instances_by_plan)):
+        idle = globs.unmatched(listed, _plans(api, request.namespace)) if listed else ()
+        warnings += [f"{field}: {glob} matches no plan" for glob in idle]
+    view = policy_view(request.namespace, policy).model_copy(update={"warnings": warnings})
+    return ApiResponse(201 if is_new else 200, view)
+
+
+def _plans(api: Api, namespace: str) -> Iterator[Plan]:
+    scopes = dict.fromkeys((namespace, GLOBAL, BUILT_IN.namespace))
+    brokers = dict.fromkeys(entry.broker for scope in scopes for entry in api.catalogs.offerings_in(scope))
+    return (
+        plan for broker in brokers for plan in api.catalogs.plans(broker) if not (plan.removed or plan.is_self_test)
     )
-    plans = (plan for broker in brokers for plan in api.catalogs.plans(broker) if not plan.removed)
-    idle = [f"allowedPlans: {glob} matches no plan" for glob in globs.unmatched(policy.allowed_plans or (), plans)]
-    return ApiResponse(201 if is_new else 200, _view(request.namespace, policy).model_copy(update={"warnings": idle}))
+
+
+def _difference(old: Policy | None, new: Policy) -> str:
+    before, after = old.model_dump() if old else {}, new.model_dump()
+    changes = [
+        f"{field} is now {jsontext.dumps(after[field])}" if field in after else f"{field} is lifted"
+        for field in sorted(before.keys() | after.keys())
+        if before.get(field) != after.get(field)
+    ]
+    return jsontext.printable(f"{'Changed' if old else 'Set'}: {'; '.join(changes)}.", 2000)
+
+
+def _event(api: Api, request: ApiRequest[Query], what: str) -> Item:
+    return history.policy_entry(request.namespace, what, request.caller.arn, api.runtime.random_id(), api.runtime.now())
 
 
 def delete_policy(api: Api, request: ApiRequest[Query]) -> ApiResponse:
-    api.transact(lambda: api.policies.delete(request.namespace))
+    if api.policies.has(request.namespace):
+        api.transact(lambda: api.policies.delete(request.namespace, _event(api, request, "Removed.")))
     return ApiResponse(204)
+
+
+def list_namespaces(api: Api, request: ApiRequest[PageQuery]) -> ApiResponse:
+    """A namespace is never created: it is there for as long as it has a record or a policy."""
+    after = pages.start(request)
+    with_policy = (name for name, _ in api.policies.of_namespaces(after=after, batch=request.query.limit + 1))
+    names = heapq.merge(with_policy, *(api.records.namespaces(kind, after) for kind in Kind))
+    return ApiResponse(200, pages.page(request, ((name, NamespaceView(name=name)) for name, _ in groupby(names))))
 
 
 def list_policies(api: Api, request: ApiRequest[PageQuery]) -> ApiResponse:
     policies = api.policies.of_namespaces(after=pages.start(request), batch=request.query.limit + 1)
-    rows = ((name, _view(name, policy) if isinstance(policy, Policy) else policy) for name, policy in policies)
+    rows = ((name, policy_view(name, policy) if isinstance(policy, Policy) else policy) for name, policy in policies)
     return ApiResponse(200, pages.page(request, rows))
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from osb_platform.api import inheritance, sharing
+from osb_platform.api import inheritance, sharing, usage
 from osb_platform.api.context import Api
 from osb_platform.api.inputs import check_parameters, check_size
 from osb_platform.api.marketplace import Marketplace
@@ -81,7 +81,9 @@ def _provision(api: Api, key: Key, spec: InstanceSpec, caller: Caller) -> Change
     instance = replace(change.after, defaults=defaults, inherited=inheritance.inherited(api, key, broker))
     _check_provision(api, instance, plan)
     sharing.check_share(api, instance, [])
-    return replace(change, after=instance, most_instances=market.policy.max_instances)
+    guards = [*change.guards, *usage.admit_to_plan(api, instance, plan, market.policy)]
+    most = None if plan.is_self_test else market.policy.max_instances
+    return replace(change, after=instance, guards=guards, most_instances=most)
 
 
 def new_instance(
@@ -134,6 +136,10 @@ def edit(api: Api, record: Record, spec: Spec, caller: Caller, *, confirm: bool,
             edited = ttl.restarted(edited, api.runtime.now())
         sharing.check_share(api, edited, record.spec.shared_with)
         edited = intents.unshare(record, edited, cascade=cascade)
+        if edited.plan_id != record.plan_id:
+            plan = api.catalogs.plan_in_use(record.broker, record.offering_id, edited.plan_id)
+            guards = usage.admit_to_plan(api, edited, plan, api.policies.governing(record.key.namespace))
+            return Change(before=record, after=edited, guards=guards)
     if isinstance(record, Binding) and isinstance(spec, BindingSpec) and instance:
         _check_binding_edit(api, record, spec, instance)
     return Change(before=record, after=edited, instance=instance)

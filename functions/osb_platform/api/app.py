@@ -30,6 +30,9 @@ def build(api: Api, log_exception: Callable[[str], None]) -> APIGatewayRestResol
         @app.route(route.path.replace("{", "<").replace("}", ">"), route.method)
         def serve(**names: str) -> Response[str]:
             event = app.current_event.raw_event
+            # IAM grants `namespaces/*` to other accounts, and the router would take that slash for none.
+            if route.path == "/v1/namespaces" and event["path"] != route.path:
+                return _problem(ProblemError(ProblemCode.NO_SUCH_ROUTE, f"there is no route {event['path']}"))
             try:
                 response = route.serve(api, _caller(event), names, _query(event), _body(event))
             except ProblemError as error:
@@ -50,6 +53,15 @@ def build(api: Api, log_exception: Callable[[str], None]) -> APIGatewayRestResol
         add(route)
     app.not_found(lambda _: _unrouted(app.current_event.http_method, app.current_event.path))
     return app
+
+
+def without_base_path(event: dict[str, Any]) -> dict[str, Any]:
+    """On a custom domain, `path` starts with the base path. The `{proxy+}` parameter is what IAM has judged."""
+    proxy = (event.get("pathParameters") or {}).get("proxy")
+    if not proxy:
+        return event
+    # The parameter may have lost a trailing slash that IAM saw.
+    return event | {"path": f"/{proxy.rstrip('/')}{'/' * event['path'].endswith('/')}"}
 
 
 def _caller(event: dict[str, Any]) -> Caller:

@@ -32,7 +32,7 @@ from osb_platform.store import history
 from osb_platform.store.formats import UnreadableItemError
 from osb_platform.store.records import Change, instances_in, key_of, position
 from osb_platform.store.table import ConflictError, Count
-from osb_platform.support.jsontext import digest
+from osb_platform.support.jsontext import digest, printable
 
 INPUTS: dict[Kind, type[DocumentInput]] = {
     Kind.BROKER: BrokerInput,
@@ -87,7 +87,7 @@ def _write(
         change = admission.edit(
             api, record, spec, request.caller, confirm=request.query.confirm, cascade=request.query.cascade
         )
-        what = f"Changed {', '.join(fields)}."
+        what = f"Changed {', '.join(_named(field, record, spec) for field in fields)}."
     elif request.query.cascade and isinstance(record, Instance) and record.unwelcome():
         change = admission.edit(api, record, spec, request.caller, confirm=False, cascade=True)
         what = "Deleting the bindings of former guests was requested again."
@@ -108,7 +108,16 @@ def _with_later_fields(old: Spec, new: Spec) -> Spec:
 
 
 def _changed_fields(old: JsonObject, new: JsonObject) -> list[str]:
-    return sorted(field for field in old.keys() | new.keys() if digest(old.get(field)) != digest(new.get(field)))
+    same = {field for field in old.keys() & new.keys() if digest(old[field]) == digest(new[field])}
+    return sorted((old.keys() | new.keys()) - same)
+
+
+def _named(field: str, record: Record, spec: Spec) -> str:
+    """Of parameters, only the names at the top: whatever lies below them is a value."""
+    if field != "parameters":
+        return field
+    names = _changed_fields(_spec_of(record)[field], spec.model_dump()[field])
+    return f"parameters ({printable(', '.join(names), 1000)})"
 
 
 def _store(api: Api, change: Change[Record], what: str) -> Record:
@@ -202,6 +211,8 @@ def _matches(record: Record, query: ListQuery, presenter: Presenter) -> bool:
     if not passes(query.phase, record.phase):
         return False
     if query.upgrade_available is not None and query.upgrade_available != presenter.upgrade_available(record):
+        return False
+    if query.attention is not None and query.attention != bool(presenter.attention(record)):
         return False
     if not isinstance(record, Resource):
         others = (query.offering, query.plan, query.instance, query.external_id)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from osb_platform.api.problems import ProblemError, invalid
@@ -71,6 +71,12 @@ class ListQuery(PageQuery):
     instance: list[str] = Field(default=[], description="A name, or for a guest's binding `namespace/name`")
     external_id: list[str] = Field(default=[], description="Current or retiring")
     upgrade_available: bool | None = None
+    attention: bool | None = Field(default=None, description="Whether `status.attention` is set")
+
+
+class FeedQuery(PageQuery):
+    since: AwareDatetime | None = Field(default=None, description="Such as 2030-01-31T09:00:00Z")
+    caller: str | None = Field(default=None, min_length=1, description="An ARN, or a user's, role's or session's name")
 
 
 class CatalogQuery(PageQuery):

@@ -74,7 +74,7 @@ class Marketplace:
         return [key for key in self._brokers if key.namespace == scope]
 
     def allows(self, plan: Plan) -> bool:
-        return globs.admits(self.policy.allowed_plans, plan)
+        return plan.is_self_test or globs.admits(self.policy.allowed_plans, plan)
 
     def allowed_plans(self, entry: Offering, *, after: str = "", batch: int = 1000) -> Iterator[Plan]:
         if self._in_vain[entry.broker] >= _ONE_BY_ONE:
@@ -110,6 +110,7 @@ class Marketplace:
         if matching:
             raise invalid("spec.offering", f"{name} has been removed from the catalog, and takes no new instances")
         some = [e for scope in scopes for e in islice(self.catalogs.offerings_in(scope), limits.CATALOG_PLANS)]
+        some = [entry for entry in some if not entry.is_self_test]
         raise self._unknown_offering(name, broker, [e for e in some if not e.removed and self._sees(e.broker, broker)])
 
     def _unknown_offering(self, name: str, broker: str | None, seen: list[Offering]) -> ProblemError:
@@ -157,7 +158,7 @@ class Marketplace:
                 yield (
                     f"{index} {place_of_offering(entry)}",
                     entry,
-                    self._sees(entry.broker, query.broker) and not self._is_shadowed(entry),
+                    self._sees(entry.broker, query.broker) and not (entry.is_self_test or self._is_shadowed(entry)),
                 )
 
     def _is_shadowed(self, entry: Offering) -> bool:

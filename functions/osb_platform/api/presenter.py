@@ -8,7 +8,7 @@ from functools import cache, partial
 from typing import Any
 
 from osb_platform.api.context import Api
-from osb_platform.lifecycle import health, kinds, pacing, requests, retiring, roster, status
+from osb_platform.lifecycle import attention, health, kinds, pacing, requests, retiring, roster, status
 from osb_platform.lifecycle.operations import drift
 from osb_platform.model import views
 from osb_platform.model.catalog import Offering, Plan
@@ -74,6 +74,21 @@ class Presenter:
         plan = self.plan_of(record) if isinstance(record, Instance) else None
         return isinstance(record, Instance) and plan is not None and requests.upgrade_available(record, plan)
 
+    def attention(self, record: Record) -> attention.Attention | None:
+        plan = self.plan_of(record) if isinstance(record, Instance) and record.current else None
+        return attention.of(record, plan, self._now)
+
+    def _status(self, record: Record) -> dict[str, Any]:
+        note, trouble = health.shown(record), self.attention(record)
+        return {
+            "phase": record.phase,
+            "observed_generation": record.observed_generation,
+            "reason": note.reason,
+            "message": note.message,
+            "attention": trouble and trouble.message,
+            "attention_cause": trouble and trouble.cause,
+        }
+
     def document(self, record: Record) -> views.Document:
         metadata = views.Metadata(
             name=record.key.name,
@@ -90,7 +105,7 @@ class Presenter:
             return views.BindingView(metadata=metadata, spec=record.spec, status=self._binding(record))
         assert isinstance(record, Broker)
         state = views.BrokerStatus(
-            **_status(record),
+            **self._status(record),
             usable=record.synced_at is not None and record.deletion is None,
             offerings=record.offerings,
             plans=record.plans,
@@ -167,7 +182,7 @@ class Presenter:
         origin, expires_at = _origin(record), kinds.of(record).expiry(record)
         found = (record.drift, drift.OVERWRITTEN if isinstance(record, Binding) and record.overwritten else None)
         return {
-            **_status(record),
+            **self._status(record),
             "usable": record.usable and (expires_at is None or expires_at > self._now),
             "external_id": external_id(record),
             "broker": record.broker.name,
@@ -198,17 +213,8 @@ class Presenter:
             request_id=op.request_id,
             blocked_by=record.blocked_by,
             expected_finish_at=finish,
+            deadline=_time_or_none(op.deadline),
         )
-
-
-def _status(record: Record) -> dict[str, Any]:
-    note = health.shown(record)
-    return {
-        "phase": record.phase,
-        "observed_generation": record.observed_generation,
-        "reason": note.reason,
-        "message": note.message,
-    }
 
 
 def _verb(record: Resource, op: Operation) -> str:

@@ -6,7 +6,7 @@ from typing import Any, get_origin
 
 from pydantic import BaseModel
 
-from osb_platform.api import actions, administration, adoptions, documents, inputs, marketplace, sharing
+from osb_platform.api import actions, administration, adoptions, documents, feed, inputs, marketplace, sharing, usage
 from osb_platform.api.context import Api, ApiRequest, ApiResponse
 from osb_platform.api.problems import invalid, validated
 from osb_platform.model import views
@@ -178,6 +178,12 @@ ROUTES: tuple[ApiRoute, ...] = (
     ),
     _paged(
         "/v1/secrets", "List the names of the global brokers' secrets", administration.list_secrets, views.SecretView
+    ),
+    _paged("/v1/namespaces", "List the namespaces in use", administration.list_namespaces, views.NamespaceView),
+    _paged("/v1/namespaces/{ns}/events", "Read its events", feed.list_events, views.FeedEventView, inputs.FeedQuery),
+    _paged("/v1/events", "Read all events", feed.list_events, views.FeedEventView, inputs.FeedQuery),
+    ApiRoute(
+        "GET", "/v1/namespaces/{ns}/usage", "Read its policy, quotas and cost", usage.get_usage, (views.UsageView,)
     ),
     _listing(Kind.INSTANCE, "/v1/instances", "List instances across namespaces"),
     _listing(Kind.BINDING, "/v1/bindings", "List bindings across namespaces"),

@@ -4,11 +4,12 @@ from urllib.parse import unquote
 
 from osb_platform.broker.client import OsbRequest, OsbResponse
 from osb_platform.broker.wire import HttpResponse
+from osb_platform.engine import self_test
 from osb_platform.model.external import InputSecret
 from osb_platform.model.names import BUILT_IN, Kind
 from osb_platform.model.reasons import Reason
-from osb_platform.model.record import Broker, Note
-from osb_platform.model.resource import Instance
+from osb_platform.model.record import Note
+from osb_platform.model.resource import Instance, Resource
 from osb_platform.model.specs import JsonObject
 from osb_platform.protocol.exchanges import NotSent
 from osb_platform.store.inputs import InputError, Inputs, VersionGoneError
@@ -26,9 +27,12 @@ class BuiltInBroker:
         self._inputs = inputs
         self._runtime = runtime
 
-    def send(self, broker: Broker, request: OsbRequest) -> OsbResponse | NotSent:
+    def send(self, record: Resource, request: OsbRequest) -> OsbResponse | NotSent:
         try:
-            status, body = self._user_provided(request)
+            if record.is_self_test:
+                status, body = self_test.answer(record, request, self._runtime.now())
+            else:
+                status, body = self._user_provided(request)
         except InputError:
             return NotSent(_NO_INPUT)
         return OsbResponse(HttpResponse(status, {}, jsontext.dumps(body).encode()), self._runtime.random_id(), ())

@@ -151,9 +151,10 @@ class Interpreter:
 
     def _exchange(self, request: OsbRequest, adopted: JsonObject | None = None) -> Exchange:
         """`adopted` are the credentials that an adoption brings."""
-        reply, record = self._services.ask(self._broker, request), self._record
+        services, record = self._services, self._record
         self.asked = self._broker.key != BUILT_IN  # which has no health
-        context = self._services, record, self._around.instance
+        reply = services.ask(self._broker, request) if self.asked else services.built_in.send(record, request)
+        context = services, record, self._around.instance
         if not isinstance(reply, OsbResponse):
             return reply
         about = About.BINDING if isinstance(record, Binding) else About.INSTANCE

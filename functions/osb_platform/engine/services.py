@@ -7,7 +7,6 @@ from osb_platform.engine.built_in import BuiltInBroker
 from osb_platform.engine.gatekeeper import Gatekeeper
 from osb_platform.engine.telemetry import Telemetry
 from osb_platform.lifecycle.surroundings import Moment
-from osb_platform.model.names import BUILT_IN
 from osb_platform.model.reasons import Reason
 from osb_platform.model.record import Broker, Note
 from osb_platform.model.specs import JsonObject
@@ -52,15 +51,13 @@ class Services:
         self.credentials = Credentials(vault, secret_prefix, runtime)
         self.gatekeeper = Gatekeeper(table, runtime, telemetry, paused=deployment.paused)
         self._client = OsbClient(transport, self._auth_secret, runtime)
-        self._built_in = BuiltInBroker(self.records, self.inputs, runtime)
+        self.built_in = BuiltInBroker(self.records, self.inputs, runtime)
 
     def moment(self) -> Moment:
         return Moment(self.runtime.now(), self.runtime.random_id())
 
     def ask(self, broker: Broker, request: OsbRequest) -> OsbResponse | NotSent | NoAnswer:
-        """Every request to a broker goes this way, once its gate has let it through."""
-        if broker.key == BUILT_IN:
-            return self._built_in.send(broker, request)
+        """Every request to a registered broker goes this way, once its gate has let it through."""
         started = self.runtime.now()
         reply = self._client.send(broker, request)
         status = reply.response.status if isinstance(reply, OsbResponse) else None

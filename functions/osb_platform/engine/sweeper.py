@@ -1,12 +1,13 @@
 """The safety net: whatever is overdue gets a new wake token, so that a lost message only delays work."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from osb_platform.engine.messages import Turn
 from osb_platform.engine.telemetry import Telemetry
 from osb_platform.lifecycle import relist, roster, schedule
+from osb_platform.lifecycle.events import Event
 from osb_platform.lifecycle.surroundings import Moment
-from osb_platform.model.names import Key
+from osb_platform.model.names import EVENT_DELIVERED, Key
 from osb_platform.model.record import Broker, Record
 from osb_platform.model.resource import Instance
 from osb_platform.store.formats import UnreadableItemError
@@ -85,7 +86,17 @@ class Sweeper:
 
         return self._wake(key, wake) is not None
 
-    def _wake(self, key: Key, change: Callable[[Record, Moment], Record | None]) -> Record | None:
+    def acknowledge(self, key: Key) -> None:
+        """An event of a self-test has come through the bus, which `osb doctor` learns from its history."""
+
+        def unchanged(record: Record, _: Moment) -> Record | None:
+            return record if isinstance(record, Instance) and record.is_self_test else None
+
+        self._wake(key, unchanged, [Event(EVENT_DELIVERED, "An event has come back from the bus.")])
+
+    def _wake(
+        self, key: Key, change: Callable[[Record, Moment], Record | None], events: Sequence[Event] = ()
+    ) -> Record | None:
         """Returns the record as it was, if it was changed."""
         attempt = 0
         while True:
@@ -93,7 +104,7 @@ class Sweeper:
             if record is None or (woken := change(record, moment)) is None:
                 return None
             try:
-                self._records.save(Change(before=record, after=woken), moment)
+                self._records.save(Change(before=record, after=woken, events=events), moment)
             except ConflictError:
                 if (attempt := attempt + 1) == _TRIES:
                     raise

@@ -27,6 +27,6 @@ def _secret_names(folder: str) -> list[str]:
 def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
     resolver, telemetry = _build()
     with telemetry.invocation(context):
-        response = resolver.resolve(event, context)
+        response = resolver.resolve(app.without_base_path(event), context)
         telemetry.log("Answered", method=event["httpMethod"], path=event["path"], status=response["statusCode"])
         return response

@@ -1,4 +1,4 @@
-"""EventBridge calls this: every minute, when an execution ends badly, and when someone asks for a reconcile."""
+"""EventBridge calls this: every minute, when an execution ends badly, for a reconcile, and for a self-test's event."""
 
 import json
 import re
@@ -12,6 +12,7 @@ from osb_platform.engine.messages import Turn
 from osb_platform.engine.sweeper import Sweeper
 from osb_platform.handlers import environment
 from osb_platform.handlers.telemetry import LambdaTelemetry
+from osb_platform.model import names
 from osb_platform.model.names import DNS_LABEL, Key, Kind
 from osb_platform.store.records import Records
 from osb_platform.store.upgrades import Upgrades
@@ -39,6 +40,9 @@ def handler(event: dict[str, Any], context: LambdaContext) -> None:
                 key = _requested(detail)
                 found = key is not None and sweeper.reconcile(key)
                 telemetry.log("Reconciling" if found else "ReconcileRequested names no resource", resource=str(key))
+            case names.SELF_TEST_EVENT, detail:
+                if key := _requested(detail):
+                    sweeper.acknowledge(key)
             case _:
                 until = runtime.now() + context.get_remaining_time_in_millis() / 1000 - _SPARE_SECONDS
                 try:
@@ -53,7 +57,7 @@ def _requested(detail: object) -> Key | None:
     if not isinstance(detail, dict):
         return None
     kind, namespace, name = str(detail.get("kind")).capitalize(), detail.get("namespace") or "", detail.get("name")
-    names = [name, namespace] if namespace else [name]
-    if kind not in tuple(Kind) or not all(isinstance(each, str) and re.fullmatch(DNS_LABEL, each) for each in names):
+    labels = [name, namespace] if namespace else [name]
+    if kind not in tuple(Kind) or not all(isinstance(each, str) and re.fullmatch(DNS_LABEL, each) for each in labels):
         return None
     return Key(Kind(kind), namespace, str(name))

@@ -1,6 +1,5 @@
 """What a user may ask of a record. Each request raises the generation; the worker does the rest."""
 
-import math
 from dataclasses import replace
 from typing import TypeVar
 
@@ -165,8 +164,8 @@ def cancel_deletion(record: Resource, caller: Caller, *, retrievable: bool, conf
         if isinstance(record.operation, Deprovision | Unbind):
             record = transitions.move(record, record.operation, transitions.On.CANCELLED)
     record = record.with_cascade(pending=False)
-    if isinstance(record, Instance) and record.deletion and (record.delete_at or math.inf) <= record.deletion.at:
-        record = replace(record, delete_at=None)  # or it would be deleted again at once
+    if isinstance(record, Instance) and record.deletion:
+        record = replace(record, delete_at=None)  # it is to be kept, and its time may be up at any moment
     return replace(raised(record, caller), deletion=None, intents=replace(record.intents, retry=False))
 
 

@@ -26,9 +26,7 @@ _CONFIRMING = Note(
 )
 _FINISHING = Note(Reason.WAITING_FOR_OPERATION, "The operation under way finishes first.")
 _ON_TRUST = Note(Reason.REQUESTING, "Taking it over as described; the broker cannot be asked about it.")
-_NO_ROTATION = Note(
-    Reason.ROTATION_FAILED, f"No rotation starts while {RETIRING_IDS} ids await unbinding; retire them."
-)
+NO_ROTATION = Note(Reason.ROTATION_FAILED, f"No rotation starts while {RETIRING_IDS} ids await unbinding; retire them.")
 _REQUESTING = Note(Reason.REQUESTING, "Asking the broker.")
 _BY_STEP = {
     **dict.fromkeys(("fetch", "recall", "publish"), Note(Reason.FETCHING_CREDENTIALS, "Storing the credentials.")),
@@ -121,7 +119,7 @@ def _present(record: Resource, current: ExternalResource, doing: Work) -> tuple[
     # The first try at retiring a predecessor shows, so that whoever waits for `retire` waits for the unbind.
     if isinstance(op, ops.Retire) and not op.failures and retiring.find(record, op.address).cause is Cause.ROTATED:
         return Phase.UPDATING, _activity(record)
-    return Phase.READY, _NO_ROTATION if binding and retiring.is_full(record) else failed_rotation or _READY
+    return Phase.READY, NO_ROTATION if binding and retiring.is_full(record) else failed_rotation or _READY
 
 
 def _activity(record: Resource) -> Note:

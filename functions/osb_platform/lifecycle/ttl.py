@@ -13,7 +13,7 @@ def restarted(instance: Instance, now: float) -> Instance:
 
 
 def is_held(instance: Instance) -> bool:
-    """Protection counts even while nothing is at the broker: nobody is there to be asked."""
+    """Its own protection counts even while it is disabled. A binding's counts while that is at the broker."""
     return instance.spec.deletion_protection or bool(roster.protected(instance))
 
 

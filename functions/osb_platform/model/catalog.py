@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from osb_platform.model.names import BUILT_IN, USER_PROVIDED, Key
+from osb_platform.model.names import BUILT_IN, SELF_TEST, USER_PROVIDED, Key
 from osb_platform.model.specs import JsonObject
 
 
@@ -19,6 +19,10 @@ class Offering:
     bindings_retrievable: bool = False
     metadata: JsonObject = field(default_factory=dict)
     removed: bool = False
+
+    @property
+    def is_self_test(self) -> bool:
+        return (self.broker, self.id) == (BUILT_IN, SELF_TEST)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -50,6 +54,11 @@ class Plan:
     def path(self) -> str:
         """What offering/plan globs are matched against."""
         return f"{self.offering}/{self.name}"
+
+    @property
+    def is_self_test(self) -> bool:
+        """No policy limits it, since it makes nothing, and `osb doctor` must work under any."""
+        return (self.broker, self.offering_id) == (BUILT_IN, SELF_TEST)
 
     @property
     def gives_its_parameters(self) -> bool:

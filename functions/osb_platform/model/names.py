@@ -3,7 +3,18 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-__all__ = ["DNS_LABEL", "GLOBAL", "EventType", "Health", "Key", "Kind", "Phase", "ProblemCode", "Route"]
+__all__ = [
+    "DNS_LABEL",
+    "GLOBAL",
+    "AttentionCause",
+    "EventType",
+    "Health",
+    "Key",
+    "Kind",
+    "Phase",
+    "ProblemCode",
+    "Route",
+]
 
 DNS_LABEL = r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$"
 
@@ -36,6 +47,18 @@ class Key:
 BUILT_IN = Key(Kind.BROKER, "~", "built-in")
 """The broker that the worker answers itself. No namespace has that name, so a registered `built-in` is another."""
 USER_PROVIDED = "user-provided"
+SELF_TEST = "self-test"
+"""The built-in offering that `osb doctor` uses."""
+SELF_TEST_EVENT = "SelfTest"
+"""The detail type of its events on the bus, so that they match none of the users' rules."""
+EVENT_DELIVERED = "EventDelivered"
+"""Its history gets this line for each such event that comes back from the bus."""
+
+
+class SelfTestPlan(StrEnum):
+    SYNCHRONOUS = "synchronous"
+    ASYNCHRONOUS = "asynchronous"
+    FAILING = "failing"
 
 
 class Phase(StrEnum):
@@ -60,6 +83,19 @@ class Health(StrEnum):
     DEGRADED = "Degraded"
     """The last request failed."""
     DOWN = "Down"
+
+
+class AttentionCause(StrEnum):
+    """Why a person should look at something. Later releases add some, so a status has it as text."""
+
+    BROKER_DOWN = "BrokerDown"
+    EXPIRED = "Expired"
+    FAILED = "Failed"
+    STUCK = "Stuck"
+    ROTATION_FAILING = "RotationFailing"
+    RETRYING = "Retrying"
+    DRIFTED = "Drifted"
+    PLAN_WITHDRAWN = "PlanWithdrawn"
 
 
 class Route(StrEnum):

@@ -7,7 +7,7 @@ from typing import Self
 
 from osb_platform.model.catalog import Plan
 from osb_platform.model.external import Cause, ExternalResource, Origin, Retiring
-from osb_platform.model.names import Key, Kind
+from osb_platform.model.names import BUILT_IN, SELF_TEST, Key, Kind
 from osb_platform.model.operation import BindingOperation, InstanceOperation, Mutation, Operation
 from osb_platform.model.record import Caller, Note, Record
 from osb_platform.model.specs import BindingSpec, InstanceSpec, JsonObject, ResourceSpec
@@ -99,6 +99,10 @@ class Resource(Record):
     drift: str | None = None
     clearing_since: float | None = None
     stuck: bool = False
+
+    @property
+    def is_self_test(self) -> bool:
+        return (self.broker, self.offering_id) == (BUILT_IN, SELF_TEST)
 
     @property
     def wanted(self) -> bool:

@@ -193,3 +193,9 @@ class Policy(Input):
     allowed_plans: list[Text] | None = unset(description="offering/plan globs; unset allows all")
     max_instances: int | None = unset(ge=0, le=10**9)
     allow_brokers: bool = False
+    max_instances_by_plan: dict[Text, Annotated[int, Field(ge=0, le=10**9)]] = Field(
+        default={},
+        max_length=100,
+        exclude_if=lambda quotas: not quotas,
+        description="For each offering/plan glob, the most instances on all the plans that match it",
+    )

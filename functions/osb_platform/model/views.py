@@ -16,23 +16,28 @@ __all__ = [
     "BrokerView",
     "Document",
     "EventView",
+    "FeedEventView",
     "FieldError",
     "Info",
     "InstanceStatus",
     "InstanceView",
     "Metadata",
+    "NamespaceView",
     "OfferingView",
     "OperationView",
     "Page",
+    "PlanUsage",
     "PlanView",
     "PolicyView",
     "Predecessor",
     "Problem",
+    "QuotaUsage",
     "ResourceStatus",
     "Schemas",
     "SecretView",
     "SharedInstanceView",
     "Status",
+    "UsageView",
     "View",
 ]
 
@@ -70,6 +75,7 @@ class OperationView(View):
     request_id: str | None
     blocked_by: str | None
     expected_finish_at: datetime | None = None
+    deadline: datetime | None = Field(default=None, description="When the platform gives this attempt up")
 
 
 class Status(View):
@@ -78,6 +84,8 @@ class Status(View):
     observed_generation: int
     reason: str
     message: str
+    attention: str | None = Field(default=None, description="Why a person should look at it; null if nobody need")
+    attention_cause: str | None = Field(default=None, description="The kind of trouble, as a stable word")
 
 
 class BrokerStatus(Status):
@@ -249,6 +257,23 @@ class EventView(View):
     caller: str
 
 
+class FeedEventView(View):
+    """A line of any resource's history; or a change of a policy, which has no uid, generation, phase or reason."""
+
+    id: str
+    time: datetime
+    type: str = Field(description="As in a resource's history; or `PolicyChanged`")
+    kind: Kind | Literal["Policy"]
+    namespace: str | None
+    name: str
+    uid: str | None = None
+    generation: int | None = None
+    phase: Phase | None = None
+    reason: str | None = None
+    message: str
+    caller: str
+
+
 def _left_out_if_empty(description: str) -> Any:
     return Field(default=[], exclude_if=lambda items: not items, description=description)
 
@@ -256,6 +281,43 @@ def _left_out_if_empty(description: str) -> Any:
 class PolicyView(Policy):
     namespace: str | None = Field(description="Null for the default, which holds where a namespace has no policy")
     warnings: list[str] = _left_out_if_empty("In the answer to a PUT: the globs that match no plan")
+
+
+class NamespaceView(View):
+    name: str
+
+
+Money = dict[str, float]
+"""Amounts by currency, such as `usd`."""
+
+
+class PlanUsage(View):
+    broker: str
+    offering: str
+    plan: str
+    instances: int
+    monthly_cost: Money
+    unpriced: int
+
+
+class QuotaUsage(View):
+    """One glob of a policy's `maxInstancesByPlan`."""
+
+    plans: str
+    instances: int
+    max_instances: int
+
+
+class UsageView(View):
+    namespace: str
+    instances: int = Field(description="As `maxInstances` counts them: whatever has a record")
+    max_instances: int | None
+    policy: PolicyView = Field(description="The one in force")
+    monthly_cost: Money = Field(description="List prices, by currency")
+    unpriced: int = Field(description="Instances of plans that are not free, and name no price for a span of time")
+    quotas: list[QuotaUsage]
+    plans: list[PlanUsage]
+    warnings: list[str] = _left_out_if_empty("Names each stored item that cannot be read, and so is not priced")
 
 
 class Page(View, Generic[T]):

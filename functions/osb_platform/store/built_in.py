@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from osb_platform.model.catalog import Offering, Plan
-from osb_platform.model.names import BUILT_IN, USER_PROVIDED, Phase
+from osb_platform.model.names import BUILT_IN, SELF_TEST, USER_PROVIDED, Phase, SelfTestPlan
 from osb_platform.model.record import Broker, Caller
 from osb_platform.model.specs import BrokerSpec
 from osb_platform.store.catalogs import put_offering, put_plan
@@ -24,6 +24,7 @@ _OFFERINGS = (
         bindings_retrievable=True,
         metadata={"shareable": True},
     ),
+    Offering(broker=BUILT_IN, id=SELF_TEST, name=SELF_TEST, bindable=True, bindings_retrievable=True),
 )
 _PLANS = (
     Plan(
@@ -37,6 +38,18 @@ _PLANS = (
         instances_retrievable=True,
         bindings_retrievable=True,
         bind_schema={"type": "object", "additionalProperties": False},
+    ),
+    *(
+        Plan(
+            broker=BUILT_IN,
+            offering_id=SELF_TEST,
+            offering=SELF_TEST,
+            id=name,
+            name=name,
+            bindable=True,
+            bindings_retrievable=True,
+        )
+        for name in SelfTestPlan
     ),
 )
 
@@ -97,8 +110,8 @@ class WithBuiltIn:
     def write_many(self, writes: Sequence[Put | Delete]) -> None:
         self._table.write_many(writes)
 
-    def due(self, shard: str, now: int, limit: int, after: Due | None = None) -> list[Due]:
-        return self._table.due(shard, now, limit, after)
+    def due(self, shard: str, now: int, limit: int, after: Due | None = None, since: int = 0) -> list[Due]:
+        return self._table.due(shard, now, limit, after, since)
 
     def listing(self, group: str, *, after: str, limit: int) -> list[ItemKey]:
         return self._table.listing(group, after=after, limit=limit)

@@ -169,15 +169,14 @@ class DynamoTable:
                 rounds = _pause(rounds)
                 left = self._client.batch_write_item(RequestItems=left).get("UnprocessedItems")
 
-    def due(self, shard: str, now: int, limit: int, after: Due | None = None) -> list[Due]:
+    def due(self, shard: str, now: int, limit: int, after: Due | None = None, since: int = 0) -> list[Due]:
         start = (
             {"ExclusiveStartKey": _typed({**after.key._asdict(), "dueShard": shard, "dueAt": after.at})}
             if after
             else {}
         )
-        images = self._index(
-            "due", "dueShard = :shard AND dueAt <= :now", {":shard": shard, ":now": now}, limit, **start
-        )
+        values: dict[str, str | int] = {":shard": shard, ":since": since, ":now": now}
+        images = self._index("due", "dueShard = :shard AND dueAt BETWEEN :since AND :now", values, limit, **start)
         return [Due(int(float(image["dueAt"]["N"])), _key_of(image)) for image in images]
 
     def listing(self, group: str, *, after: str, limit: int) -> list[ItemKey]:

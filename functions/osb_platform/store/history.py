@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from osb_platform.lifecycle import health
-from osb_platform.lifecycle.events import Event
-from osb_platform.model.names import EventType, Key
+from osb_platform.lifecycle.events import REQUESTED, Event
+from osb_platform.model.names import SELF_TEST_EVENT, EventType, Key, Kind
 from osb_platform.model.record import Record
+from osb_platform.model.resource import Resource
 from osb_platform.model.specs import DAY
-from osb_platform.model.views import EventView
+from osb_platform.model.views import EventView, FeedEventView
+from osb_platform.store import feed
 from osb_platform.store.formats import FORMAT_VERSION, UnreadableItemError
 from osb_platform.store.table import Item, ItemKey, Table, items
 
@@ -17,6 +19,12 @@ KEPT_FOR = 30 * DAY
 
 def _partition(key: Key) -> str:
     return f"History#{key.kind}#{key.namespace}#{key.name}"
+
+
+def _detail_type(record: Record, event: Event) -> str | None:
+    if isinstance(record, Resource) and record.is_self_test:
+        return SELF_TEST_EVENT if event.type == REQUESTED and record.key.kind is Kind.INSTANCE else None
+    return event.type if isinstance(event.type, EventType) else None
 
 
 def entries(record: Record, events: Sequence[Event], now: float) -> Iterator[Item]:
@@ -37,11 +45,28 @@ def entries(record: Record, events: Sequence[Event], now: float) -> Iterator[Ite
             caller=record.caller.arn,
         )
         attributes: dict[str, str | int] = {"format": FORMAT_VERSION, "expires": int(now + KEPT_FOR)}
-        if isinstance(event.type, EventType):
-            attributes["detailType"] = event.type
+        attributes |= feed.attributes(record.key.namespace, detail.id, now, record.version % 100 * 10 + min(index, 9))
+        if detail_type := _detail_type(record, event):
+            attributes["detailType"] = detail_type
         # Versions order a record's events exactly, where the clocks of different functions might not.
         order = f"{int(record.created_at * 1000):015d}#{record.uid}#{record.version:010d}#{index:02d}"
         yield Item(ItemKey(_partition(record.key), order), detail.model_dump_json(), attributes=attributes)
+
+
+def policy_entry(namespace: str, message: str, caller: str, event_id: str, now: float) -> Item:
+    """Only the feeds show it."""
+    detail = FeedEventView(
+        id=event_id,
+        time=datetime.fromtimestamp(now, UTC),
+        type="PolicyChanged",
+        kind="Policy",
+        namespace=namespace or None,
+        name=namespace or "default",
+        message=message,
+        caller=caller,
+    )
+    kept = {"format": FORMAT_VERSION, "expires": int(now + KEPT_FOR), **feed.attributes(namespace, event_id, now)}
+    return Item(ItemKey(f"History#Policy#{namespace}", event_id), detail.model_dump_json(), attributes=kept)
 
 
 def read(

@@ -35,8 +35,9 @@ class Policies:
         for item in items(self._table, "Policy", prefix=_PREFIX, after=after and _PREFIX + after, batch=batch):
             yield item.key.sk.removeprefix(_PREFIX), formats.decoded_or_error(Policy, item)
 
-    def put(self, namespace: str, policy: Policy) -> None:
-        self._table.commit([Put(Item(_key(namespace), formats.encode(policy), attributes={"format": FORMAT_VERSION}))])
+    def put(self, namespace: str, policy: Policy, event: Item) -> None:
+        item = Item(_key(namespace), formats.encode(policy), attributes={"format": FORMAT_VERSION})
+        self._table.commit([Put(item), Put(event)])
 
-    def delete(self, namespace: str) -> None:
-        self._table.commit([Delete(_key(namespace))])
+    def delete(self, namespace: str, event: Item) -> None:
+        self._table.commit([Delete(_key(namespace)), Put(event)])

@@ -28,6 +28,7 @@ R = TypeVar("R", bound=Record)
 
 DUE_SHARDS = tuple(str(shard) for shard in range(8))
 CLASSES: dict[Kind, type[Record]] = {Kind.BROKER: Broker, Kind.INSTANCE: Instance, Kind.BINDING: Binding}
+_NAMESPACE_BATCH = 100
 _NUDGE_AGAIN = 120
 """A binding that waits out an outage has no due time that would soon make up for a lost nudge. Its instance has."""
 
@@ -74,7 +75,7 @@ def _stamp(record: Record) -> str:
 def item_of(record: Record, now: float) -> Item:
     key, wake = record.key, record.wake
     attributes: dict[str, str | int] = {"format": FORMAT_VERSION}
-    if isinstance(record, Resource):
+    if key.namespace:
         attributes |= {"listKey": key.kind, "listSort": position(key)}
     due = wake.due if wake else math.inf
     if isinstance(record, Instance) and (name := roster.next_to_wake(record)):
@@ -173,6 +174,14 @@ class Records:
             if len(keys) < batch:
                 return
             after = position(key_of(keys[-1]))
+
+    def namespaces(self, kind: Kind, after: str) -> Iterator[str]:
+        """Those that have a record of the kind. Each read of the index leaps over the rest of a namespace."""
+        while keys := self._table.listing(kind, after=after and f"{after}#~", limit=_NAMESPACE_BATCH):
+            for after in dict.fromkeys(key_of(key).namespace for key in keys):
+                yield after
+            if len(keys) < _NAMESPACE_BATCH:
+                return
 
     def overdue(self, shard: str, now: float, limit: int, after: Due | None) -> list[Due]:
         return self._table.due(shard, math.floor(now), limit, after)

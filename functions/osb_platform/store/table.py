@@ -95,7 +95,7 @@ class Table(Protocol):
     def write_many(self, writes: Sequence[Put | Delete]) -> None:
         """Unconditionally, and not atomically."""
 
-    def due(self, shard: str, now: int, limit: int, after: Due | None = None) -> list[Due]:
+    def due(self, shard: str, now: int, limit: int, after: Due | None = None, since: int = 0) -> list[Due]:
         """From the `due` index, the longest overdue first."""
 
     def listing(self, group: str, *, after: str, limit: int) -> list[ItemKey]:

@@ -7,6 +7,7 @@ the function's own settings, and nothing else from the event goes into a path un
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -27,17 +28,24 @@ _TIME_TO_ANSWER = 30
 
 def translated(event: Mapping[str, Any], given: Mapping[str, Any], namespace: str) -> Document:
     """The parameters are still text. A Delete reads no more than it needs, so that a bad template can roll back."""
-    if (kind := KINDS.get(event["ResourceType"])) is None:
+    is_delete = event["RequestType"] == "Delete"
+    if (kind := KINDS.get(event["ResourceType"], "instance" if is_delete else None)) is None:
         raise Refused(f"the type must be {' or '.join(KINDS)}")
     stem = re.sub(r"[^a-z0-9]+", "-", event["LogicalResourceId"].lower())[:NAME_PREFIX_LENGTH].strip("-")
     retain = kind == "instance" and str(given.get("Deprovision")).lower() != "true"
-    properties = {"Kind": kind, "Namespace": namespace, "NamePrefix": stem or kind, "Retain": retain}
-    if event["RequestType"] == "Delete":
-        return properties | {"Spec": "{}", "TimeoutSeconds": LONGEST_WAIT_SECONDS}
+    properties: Document = {"Kind": kind, "Namespace": namespace, "NamePrefix": stem or kind, "Retain": retain}
+    if is_delete:
+        protects = {"deletionProtection": True} if str(given.get("DeletionProtection")).lower() == "true" else {}
+        properties |= {"Spec": json.dumps(protects), "TimeoutSeconds": LONGEST_WAIT_SECONDS}
+        with suppress(Refused):
+            properties["TimeoutSeconds"] = _timeout(given)
+        return properties
     if "Namespace" in given:
         raise Refused(f"Namespace: is not a property; this ServiceToken serves {namespace} alone")
     if kind == "binding" and "Deprovision" in given:
         raise Refused("Deprovision: is for instances; a binding is revoked unless its DeletionPolicy is Retain")
+    if kind == "binding" and not _boolean("Wait", given.get("Wait", "true")):
+        raise Refused("Wait: may be false only for instances; a binding has no SecretArn until it is Ready")
     _boolean("Deprovision", given.get("Deprovision", "false"))
     spec = _fields({name: value for name, value in given.items() if name not in _OWN})
     return properties | {

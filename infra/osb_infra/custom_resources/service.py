@@ -82,7 +82,15 @@ class Change:
         """Deletes what this request created. The platform carries that through, however long the broker takes."""
         found = self._get(self._new_name) if self._event["RequestType"] != "Delete" else None
         if found and self._created_here(found):
+            self._unprotect(found)
             self._api.call("DELETE", self._path(self._new_name))
+
+    def _unprotect(self, found: Document) -> None:
+        """For what the deployment that is being undone has made: protection that it set must not leave an orphan."""
+        if self._spec.get("deletionProtection") and not found["metadata"]["deletedAt"]:
+            metadata = {"uid": found["metadata"]["uid"], "labels": found["metadata"]["labels"]}
+            spec = {**found["spec"], "deletionProtection": False}
+            self._api.call("PUT", self._path(found["metadata"]["name"]), {"metadata": metadata, "spec": spec})
 
     def _create(self) -> Done | None:
         found = self._get(self._new_name)
@@ -143,6 +151,8 @@ class Change:
 
     def _delete(self, found: Document) -> Done | None:
         if "Stored" not in self._event:
+            if self._spec.get("deletionProtection") and self._rolling_back():
+                self._unprotect(found)
             self._api.call("DELETE", self._path(found["metadata"]["name"]))
             self._event["Stored"] = True
         elif _settled(found):

@@ -22,6 +22,7 @@ from osb_infra.parts.function import Function, grant
 from osb_infra.parts.handlers import Handlers
 from osb_infra.parts.storage import Storage
 from osb_platform.model import limits
+from osb_platform.model.names import EVENT_SOURCE, SELF_TEST_EVENT
 from osb_platform.support import secret_paths
 
 _PRESENT = {"S": [{"exists": True}]}
@@ -173,6 +174,13 @@ class Engine(Construct):
             "ReconcileRequested",
             event_bus=self.bus,
             event_pattern=events.EventPattern(detail_type=["ReconcileRequested"]),
+            targets=[target],
+        )
+        events.Rule(
+            self,
+            "SelfTest",
+            event_bus=self.bus,
+            event_pattern=events.EventPattern(source=[EVENT_SOURCE], detail_type=[SELF_TEST_EVENT]),
             targets=[target],
         )
         return sweeper

@@ -1,10 +1,13 @@
 """The REST API: every route behind IAM, and every error a problem document."""
 
+import json
 from http import HTTPStatus
+from typing import Any
 
-from aws_cdk import Aws
+from aws_cdk import Aws, RemovalPolicy
 from aws_cdk import aws_apigateway as apigateway
 from aws_cdk import aws_iam as iam
+from aws_cdk import aws_logs as logs
 from constructs import Construct
 
 from osb_infra.parts.handlers import Handlers
@@ -13,6 +16,7 @@ from osb_infra.parts.storage import Storage
 STAGE = "api"
 METHODS = ("GET", "PUT", "PATCH", "DELETE", "POST")
 
+_LOGGED = ("requestId", "requestTime", "identity.userArn", "identity.sourceIp", "httpMethod", "path", "status")
 _GATEWAY_ERRORS = {
     "MISSING_AUTHENTICATION_TOKEN": HTTPStatus.FORBIDDEN,
     "INVALID_SIGNATURE": HTTPStatus.FORBIDDEN,
@@ -52,6 +56,7 @@ class Gateway(Construct):
             "GetItem BatchGetItem Query PutItem DeleteItem UpdateItem ConditionCheckItem",
             query_index="listing",
         )
+        storage.grant(self.handler, "Query", query_index="due")  # for the platform's feed
         self.api = apigateway.RestApi(
             self,
             "Rest",
@@ -60,7 +65,11 @@ class Gateway(Construct):
             endpoint_types=[apigateway.EndpointType.REGIONAL],
             # The logging role is one setting for the whole region, which is not this stack's to change.
             cloud_watch_role=False,
-            deploy_options=apigateway.StageOptions(stage_name=STAGE, tracing_enabled=handlers.options.tracing),
+            deploy_options=apigateway.StageOptions(
+                stage_name=STAGE,
+                tracing_enabled=handlers.options.tracing,
+                **(self._access_logs() if handlers.options.access_logs else {}),
+            ),
             policy=_resource_policy(handlers.options.trusted_org_id),
         )
         self.api.node.try_remove_child("Endpoint")  # The CDK's own output, which `ApiUrl` repeats.
@@ -71,6 +80,17 @@ class Gateway(Construct):
         )
         for kind, status in _GATEWAY_ERRORS.items():
             self._answer_with_problem(kind, status)
+
+    def _access_logs(self) -> dict[str, Any]:
+        """Unlike the function's log, these have the requests that IAM refused."""
+        group = logs.LogGroup(
+            self, "AccessLogs", retention=logs.RetentionDays.ONE_MONTH, removal_policy=RemovalPolicy.DESTROY
+        )
+        line = json.dumps({name.rpartition(".")[2]: f"$context.{name}" for name in _LOGGED})
+        return {
+            "access_log_destination": apigateway.LogGroupLogDestination(group),
+            "access_log_format": apigateway.AccessLogFormat.custom(line),
+        }
 
     @property
     def url(self) -> str:

@@ -69,6 +69,9 @@ class Monitoring(Construct):
             ),
         ]
 
+        if not handlers.options.dashboard:
+            return
+
         functions = {
             part.node.id: part.function for part in (gateway.handler, engine.dispatcher, engine.worker, engine.sweeper)
         }

@@ -88,6 +88,7 @@ class Policy(Shape):
     allowedPlans: NotRequired[list[str]]
     maxInstances: NotRequired[int]
     allowBrokers: bool
+    maxInstancesByPlan: NotRequired[dict[str, int]]
 
 
 # Catalogs. A relist compares digests of this text, so the order of the fields matters.

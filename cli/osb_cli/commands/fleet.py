@@ -1,0 +1,87 @@
+"""`status`, `usage` and `doctor`."""
+
+import signal
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Annotated, ClassVar
+
+import typer
+
+from osb_cli.commands.options import command
+from osb_cli.commands.selection import AllNamespaces
+from osb_cli.commands.session import Session
+from osb_cli.deployment.account import account_checks
+from osb_cli.display import fleet as display
+from osb_cli.workflows import fleet
+from osb_cli.workflows.doctor import NAMESPACE, examine
+
+
+@dataclass
+class ReportSession(Session):
+    FORMATS: ClassVar[tuple[str, ...]] = ("text", "json", "yaml")
+
+    output: Annotated[str, typer.Option("--output", "-o", metavar="FORMAT", help="text, json or yaml.")] = "text"
+
+
+@dataclass
+class UsageSession(Session):
+    FORMATS: ClassVar[tuple[str, ...]] = ("text", "json", "yaml", "csv")
+
+    output: Annotated[str, typer.Option("--output", "-o", metavar="FORMAT", help="text, json, yaml or csv.")] = "text"
+
+
+@command
+def status(session: Session, all_namespaces: AllNamespaces = False) -> None:
+    """Show what needs attention, by cause, with the next command. Exits with 1 if anything does."""
+    if all_namespaces:
+        session.span_namespaces()
+    documents = fleet.needing_attention(session.client, None if all_namespaces else session.namespace)
+    if not session.screen.for_people:
+        session.screen.data(documents)
+    elif documents:
+        display.show_troubles(session.screen, fleet.troubles(session.client, documents))
+    elif not session.screen.has_warned:
+        session.screen.line(f"Nothing needs attention{'' if all_namespaces else f' in {session.namespace}'}.")
+    if documents or session.screen.has_warned:  # the warnings name items that cannot be read
+        raise typer.Exit(1)
+
+
+@command
+def usage(session: UsageSession, all_namespaces: AllNamespaces = False) -> None:
+    """Show the policy in force, the use of its quotas, and a month's cost at the catalogs' list prices.
+
+    \b
+    osb usage -A -o csv > usage.csv
+    """
+    usages = fleet.usages(session.client, None if all_namespaces else session.namespace)
+    for warning in (warning for one in usages for warning in one.warnings):
+        session.screen.warn(warning)
+    if session.output == "csv":
+        session.screen.raw(display.usage_csv(usages))
+    elif not session.screen.for_people:
+        session.screen.data(usages if all_namespaces else usages[0])
+    elif all_namespaces:
+        display.show_usages(session.screen, usages)
+    else:
+        display.show_usage(session.screen, usages[0])
+
+
+@command
+def doctor(session: ReportSession) -> None:
+    """Prove that each part of the deployment works, within two minutes. Exits with 1 if one does not.
+
+    It needs no broker. It works in the namespace osb-doctor, unless -n names another, and cleans up.
+    """
+    client, show = session.client, partial(display.show_check, session.screen)
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        checks = examine(client, session.given_namespace or NAMESPACE, show)
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    for check in account_checks(client.endpoint.aws, session.stack_name, client.endpoint.api_url):
+        checks.append(check)
+        show(check)
+    if not session.screen.for_people:
+        session.screen.data({"checks": list(map(asdict, checks))})
+    if not all(check.ok for check in checks):
+        raise typer.Exit(1)

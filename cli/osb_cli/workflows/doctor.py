@@ -1,0 +1,282 @@
+"""Proof that a deployment works, through the built-in `self-test` offering. It needs only the API and the secrets."""
+
+import secrets
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from osb_cli.checks import Check
+from osb_cli.client import Client, Failure, Forbidden, Instance, NotFound
+from osb_cli.documents import key_of
+from osb_cli.namespace import scope_flag
+from osb_cli.workflows import fleet
+from osb_platform.model.names import BUILT_IN, EVENT_DELIVERED, SELF_TEST, EventType, Health, Phase, SelfTestPlan
+from osb_platform.model.reasons import Reason
+from osb_platform.model.views import BrokerView, Document
+
+__all__ = ["NAMESPACE", "examine"]
+
+NAMESPACE = "osb-doctor"
+
+_PAUSE = 0.5
+_PATIENCE = 30
+_SWEEP_PATIENCE = 85
+"""For a timer of ten seconds, and the sweep that follows within a minute."""
+_TIMER = 10
+_ALL_CHECKS = 105
+_CLEAN_UP = 10
+_TTL = 600
+"""For what a killed run leaves."""
+
+_Steps = Generator[str, None, str]
+"""Yields what it sees while it waits, and returns what it has proved."""
+
+
+class _PausedError(Failure):
+    """No part is at fault, so no part's remedy applies."""
+
+
+@dataclass(frozen=True)
+class _Probe:
+    name: str
+    steps: _Steps
+    needs: tuple[str, ...]
+    remedy: str
+    patience: int = _PATIENCE
+
+
+def _machine(name: str) -> str:
+    return f"Read the latest execution of the state machine {name}, and the dispatcher's log if there is none."
+
+
+class _SelfTest:
+    def __init__(self, client: Client, namespace: str) -> None:
+        self._client, self._namespace = client, namespace
+        self._stem = f"osb-doctor-{secrets.token_hex(4)}"
+        self._made: list[Instance] = []
+        self._plain, self._slow = self._instance("plain"), self._instance("slow")
+        self._binding = client.binding(namespace, f"{self._stem}-app")
+        self.brokers: list[Check] = []
+        self.has_bytecode: bool | None = None
+
+    def probes(self) -> list[_Probe]:
+        stream = "Check that the dispatcher's event source mapping is enabled; then its throttles and its log."
+        worker = "Read the worker's log, and check its throttles. In a VPC it needs a route to DynamoDB."
+        events = "Check that the bus's rule SelfTest is enabled, and read the dispatcher's log."
+        sweeper = "Check that the rule EveryMinute is enabled; then the sweeper's throttles and its log."
+        vault = "The worker and you need Secrets Manager and its KMS key; in a VPC, the worker needs a route to it."
+        return [
+            _Probe("api", self._api(), (), "Check your rights, and the api function's throttles and its log."),
+            _Probe("stream", self._stream(), ("api",), stream),
+            _Probe("worker", self._worker(), ("stream",), worker),
+            _Probe("secrets", self._secrets(), ("worker",), vault),
+            _Probe("rotation", self._rotation(), ("secrets",), "Read the worker's log."),
+            _Probe("await-operation", self._await(), ("worker",), _machine("AwaitOperation")),
+            _Probe("fetch-binding", self._fetch(), ("await-operation", "secrets"), _machine("FetchBinding")),
+            _Probe("mitigate-orphan", self._mitigate(), ("worker",), _machine("MitigateOrphan")),
+            _Probe("sweeper", self._sweeper(), ("worker",), sweeper, _SWEEP_PATIENCE),
+            _Probe("events", self._events(), ("stream",), events),
+            _Probe("brokers", self._brokers(), ("worker",), "Run `osb broker list`.", _SWEEP_PATIENCE),
+        ]
+
+    def _instance(self, purpose: str) -> Instance:
+        return self._client.instance(self._namespace, f"{self._stem}-{purpose}")
+
+    def _provision(self, instance: Instance, plan: SelfTestPlan) -> Instance:
+        self._made.append(instance)  # first, since a request that is cut off may still land
+        instance.put({"offering": SELF_TEST, "broker": BUILT_IN.name, "plan": plan, "ttlSeconds": _TTL})
+        return instance
+
+    def _api(self) -> _Steps:
+        release = self._client.info().release
+        self._provision(self._plain, SelfTestPlan.SYNCHRONOUS)
+        yield from ()
+        return f"Release {release} answers, and writes to its table."
+
+    def _is_delivered(self) -> bool:
+        return any(event.type == EVENT_DELIVERED for event in self._plain.events())
+
+    def _stream(self) -> _Steps:
+        """Either the worker or the bus shows that the dispatcher ran, so that a fault of one is not taken for this."""
+        while not (self._plain.get().status.observed_generation or self._is_delivered()):
+            yield "a change in the table reached neither the worker nor the bus"
+        return "A change in the table reaches the dispatcher."
+
+    def _worker(self) -> _Steps:
+        yield from _ready(self._plain.get)
+        return "It provisions an instance."
+
+    def _events(self) -> _Steps:
+        while not self._is_delivered():
+            yield "no event came back from the bus"
+        return "An event reaches the bus, and a rule's target."
+
+    def _secrets(self) -> _Steps:
+        self._binding.put({"instance": self._plain.key.name})
+        bound = yield from _ready(self._binding.get)
+        credentials = self._binding.credentials()
+        if credentials.get("id") != getattr(bound.status, "external_id", None):
+            raise Failure("the secret does not hold what the binding was given")
+        self.has_bytecode = credentials.get("bytecode")
+        return "The worker stores a secret, and you can read it."
+
+    def _rotation(self) -> _Steps:
+        old = self._binding.credentials()
+        self._binding.rotate()
+        yield from _ready(self._binding.get)
+        while self._binding.credentials() == old:
+            yield "the secret still holds the old credentials"
+        return "New credentials replace the old."
+
+    def _await(self) -> _Steps:
+        yield from _ready(self._provision(self._slow, SelfTestPlan.ASYNCHRONOUS).get)
+        return "It polls an operation to its end."
+
+    def _fetch(self) -> _Steps:
+        binding = self._client.binding(self._namespace, f"{self._stem}-slow")
+        binding.put({"instance": self._slow.key.name})
+        yield from _ready(binding.get)
+        return "It retries a GET until the credentials come."
+
+    def _mitigate(self) -> _Steps:
+        instance = self._provision(self._instance("failing"), SelfTestPlan.FAILING)
+        while not any(event.type == EventType.ORPHAN_MITIGATED for event in instance.events()):
+            yield "what a failed create had left was not deleted"
+        instance.abandon()
+        return "It clears what a failed create left."
+
+    def _sweeper(self) -> _Steps:
+        """Nothing else wakes a record that is at rest. So it must be seen at rest, before its time is up."""
+        instance = self._provision(self._instance("timed"), SelfTestPlan.SYNCHRONOUS)
+        yield from _ready(instance.get)
+        instance.patch({"ttlSeconds": _TIMER})
+        instance.retry()
+        while found := instance.find():
+            yield f"an instance whose time was up is still {found.status.phase}"
+        asked = [event.generation for event in instance.events() if event.type == EventType.RESOURCE_READY]
+        if len(asked) < 2:
+            raise Failure(f"the worker took over {_TIMER} s to start, so nothing was proved; run this again")
+        return "It wakes what is due."
+
+    def _brokers(self) -> _Steps:
+        try:
+            every = list(fleet.brokers(self._client, None))
+        except Forbidden:
+            every = list(self._client.brokers(self._namespace))
+            self.brokers.append(Check("global brokers", True, "Not checked: that takes an administrator.", True))
+        waiting = [self._client.resource(key_of(one)) for one in every if not one.metadata.deleted_at]
+        number = len(waiting)
+        for broker in waiting:
+            broker.retry()
+        while waiting:
+            for broker in list(waiting):
+                if (found := broker.find()) is None or found.settled:
+                    waiting.remove(broker)
+                    self.brokers += [_reach(found)] if found else []
+            if waiting:
+                yield f"no catalog has come from {', '.join(str(broker.key) for broker in waiting)}"
+        return f"The worker has asked {number} for a catalog." if number else "None is registered."
+
+    def clean_up(self) -> Check:
+        """The offering makes nothing, so abandoning loses nothing; and it needs no state machine."""
+        deadline, left = time.monotonic() + _CLEAN_UP, self._made
+        try:
+            for instance in left:
+                with suppress(NotFound):
+                    instance.abandon(cascade=True)
+            while (left := [one for one in left if one.find()]) and time.monotonic() < deadline:
+                time.sleep(_PAUSE)
+        except Failure:
+            pass  # reported below, as what is left
+        if not left:
+            return Check("clean-up", True, "Nothing is left.")
+        where = f"{self._stem}-* in the namespace {self._namespace}"
+        return Check("clean-up", True, f"What is left of {where} goes by itself once the platform works.", True)
+
+
+def _ready(read: Callable[[], Document]) -> Generator[str, None, Document]:
+    while True:
+        document = read()
+        status = document.status
+        if document.settled and status.phase is Phase.READY and status.reason == Reason.READY:
+            return document
+        if status.reason == Reason.PAUSED:
+            raise _PausedError("The deployment is paused. Run `osb deploy --no-paused`.")
+        yield f"the self-test is still {status.phase} ({status.reason}): {status.message.rstrip('.')}"
+
+
+def _reach(broker: BrokerView) -> Check:
+    key, status = key_of(broker), broker.status
+    more = f"`osb broker describe {key.name}{scope_flag(key)}` has the next step."
+    if status.phase is not Phase.READY:
+        return Check(str(key), False, f"{status.reason}: {status.message} {more}")
+    if status.health is Health.DOWN:
+        return Check(str(key), True, f"Its catalog answers, but other requests fail. {more}", warning=True)
+    return Check(str(key), True, "The worker reaches it, and reads its catalog.")
+
+
+def examine(
+    client: Client, namespace: str = NAMESPACE, report: Callable[[Check], None] = lambda _: None
+) -> list[Check]:
+    """Within two minutes. `report` is told of each check as it ends. However this ends, it cleans up."""
+    test, checks = _SelfTest(client, namespace), []
+    try:
+        for check in _findings(test):
+            checks.append(check)
+            report(check)
+    finally:
+        checks.append(test.clean_up())
+    report(checks[-1])
+    return checks
+
+
+def _findings(test: _SelfTest) -> Iterator[Check]:
+    found: dict[str, Check] = {}
+    for check in _run(test.probes()):
+        found[check.name] = check
+        if check.ok or check.name != "events":
+            yield check
+    if not (events := found["events"]).ok:
+        # It is the sweeper's function that receives the event.
+        swept = found["sweeper"]
+        yield events if swept.ok or swept.skipped else _skipped("events", "sweeper")
+    yield from test.brokers
+    if test.has_bytecode is not None:
+        lacking = "The bundle has none, so cold starts are slower. Deploy again with python3.13 on the path."
+        yield Check("bytecode", True, "The bundle has it." if test.has_bytecode else lacking, not test.has_bytecode)
+
+
+def _skipped(name: str, need: str) -> Check:
+    return Check(name, False, f"Not checked: it needs {need}.", skipped=True)
+
+
+def _run(probes: list[_Probe]) -> Iterator[Check]:
+    """They take turns, so that their waits overlap. Each starts once those that it needs have passed."""
+    began, started, passed = time.monotonic(), dict[str, float](), dict[str, bool]()
+    while probes := [probe for probe in probes if probe.name not in passed]:
+        for probe in probes:
+            if failed := next((need for need in probe.needs if passed.get(need) is False), None):
+                check: Check | None = _skipped(probe.name, failed)
+            elif all(need in passed for need in probe.needs):
+                since = started.setdefault(probe.name, time.monotonic())
+                check = _step(probe, since, min(since + probe.patience, began + _ALL_CHECKS))
+            else:
+                continue
+            if check:
+                passed[probe.name] = check.ok
+                yield check
+        time.sleep(_PAUSE)
+
+
+def _step(probe: _Probe, since: float, deadline: float) -> Check | None:
+    try:
+        seen = next(probe.steps)
+    except StopIteration as end:
+        return Check(probe.name, True, end.value)
+    except _PausedError as paused:
+        return Check(probe.name, False, str(paused))
+    except Failure as failure:
+        return Check(probe.name, False, f"It failed: {str(failure).rstrip('.')}. {probe.remedy}")
+    now = time.monotonic()
+    return Check(probe.name, False, f"After {now - since:.0f} s, {seen}. {probe.remedy}") if now > deadline else None

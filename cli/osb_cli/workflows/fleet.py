@@ -1,0 +1,74 @@
+"""Across many resources: what needs attention, and what each namespace uses."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+
+from osb_cli.client import Client, Forbidden
+from osb_cli.workflows.advice import Advice, next_steps
+from osb_platform.model.names import AttentionCause
+from osb_platform.model.views import BrokerView, Document, UsageView
+
+__all__ = ["Trouble", "brokers", "needing_attention", "troubles", "usages"]
+
+_AT_ONCE = 4
+_TITLES: dict[str, str] = {
+    AttentionCause.BROKER_DOWN: "A broker is down",
+    AttentionCause.EXPIRED: "Credentials have expired",
+    AttentionCause.FAILED: "Failed",
+    AttentionCause.STUCK: "Stuck",
+    AttentionCause.ROTATION_FAILING: "Rotation is failing",
+    AttentionCause.RETRYING: "Retrying for long",
+    AttentionCause.DRIFTED: "Drifted",
+    AttentionCause.PLAN_WITHDRAWN: "On a withdrawn plan",
+}
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """What has one cause. The advice is for the first of them."""
+
+    title: str
+    documents: list[Document]
+    advice: list[Advice]
+
+
+def brokers(client: Client, namespace: str | None) -> Iterator[BrokerView]:
+    """A namespace's own and, if the caller may list them, the global ones that it sees. With None, every broker."""
+    if namespace is None:
+        yield from client.brokers()
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            for found in pool.map(lambda each: list(client.brokers(each.name)), client.namespaces()):
+                yield from found
+        return
+    yield from client.brokers(namespace)
+    with suppress(Forbidden):
+        yield from (one for one in client.brokers() if one.spec.namespaces is None or namespace in one.spec.namespaces)
+
+
+def needing_attention(client: Client, namespace: str | None) -> list[Document]:
+    return [
+        *(broker for broker in brokers(client, namespace) if broker.status.attention),
+        *client.instances(namespace, attention=True),
+        *client.bindings(namespace, attention=True),
+    ]
+
+
+def troubles(client: Client, documents: list[Document]) -> list[Trouble]:
+    """The gravest first. What has failed or is retrying is grouped by its reason too, on which the remedy depends."""
+    groups: dict[tuple[int, str], list[Document]] = {}
+    for document in documents:
+        cause = document.status.attention_cause or ""
+        rank = list(_TITLES).index(cause) if cause in _TITLES else len(_TITLES)
+        by_reason = cause in (AttentionCause.FAILED, AttentionCause.RETRYING)
+        title = _TITLES.get(cause, cause) + (f": {document.status.reason}" if by_reason else "")
+        groups.setdefault((rank, title), []).append(document)
+    return [Trouble(title, group, next_steps(client, group[0])) for (_, title), group in sorted(groups.items())]
+
+
+def usages(client: Client, namespace: str | None) -> list[UsageView]:
+    if namespace is not None:
+        return [client.usage(namespace)]
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        return list(pool.map(lambda each: client.usage(each.name), client.namespaces()))

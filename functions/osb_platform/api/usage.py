@@ -1,0 +1,115 @@
+"""What a namespace has: against its quotas, and at list prices."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from decimal import Decimal
+from functools import cache
+
+from osb_platform.api.administration import policy_view
+from osb_platform.api.context import Api, ApiRequest, ApiResponse
+from osb_platform.api.inputs import Query
+from osb_platform.api.problems import ProblemError
+from osb_platform.catalog import globs, prices
+from osb_platform.model.catalog import Plan
+from osb_platform.model.names import GLOBAL, Kind, ProblemCode
+from osb_platform.model.resource import Instance
+from osb_platform.model.specs import Policy
+from osb_platform.model.views import PlanUsage, QuotaUsage, UsageView
+from osb_platform.store.formats import UnreadableItemError
+from osb_platform.store.records import instances_in
+from osb_platform.store.table import Expect, Item, ItemKey, Put
+
+
+class _Census:
+    """Every instance of a namespace, with the plan that it is on and the one that it is to be on."""
+
+    def __init__(self, api: Api, namespace: str) -> None:
+        self.instances: list[tuple[Instance, Plan, Plan]] = []
+        self.unreadable: list[str] = []
+        plan = cache(api.catalogs.plan_in_use)
+        for found in api.records.listed(Kind.INSTANCE, namespace, after="", batch=1000):
+            if not isinstance(found, Instance):
+                self.unreadable.append(str(found))
+                continue
+            try:
+                on, to = (plan(found.broker, found.offering_id, id) for id in (found.applied_plan_id, found.plan_id))
+            except UnreadableItemError as error:
+                self.unreadable.append(str(error))
+            else:
+                self.instances.append((found, on, to))
+
+    def names_on(self, glob: str) -> set[str]:
+        """While its plan changes, an instance counts for both: either may be how that ends."""
+        return {
+            instance.key.name
+            for instance, *plans in self.instances
+            if not instance.is_self_test and any(globs.matches(glob, plan) for plan in plans)
+        }
+
+
+def admit_to_plan(api: Api, instance: Instance, plan: Plan, policy: Policy) -> list[Put]:
+    """Refuses what `maxInstancesByPlan` has no room for. Returns a write that lets one such admission win at a time.
+
+    Plans are renamed and globs are edited, so no counter could be kept for them: the instances are counted anew.
+    """
+    quotas = {glob: most for glob, most in policy.max_instances_by_plan.items() if globs.matches(glob, plan)}
+    if not quotas or plan.is_self_test:
+        return []
+    namespace = instance.key.namespace
+    turnstile = ItemKey(f"Count#Namespace#{namespace}", "admissions")
+    seen, census = api.table.get(turnstile), _Census(api, namespace)
+    for glob, most in quotas.items():
+        if instance.key.name not in (names := census.names_on(glob)) and len(names) >= most:
+            raise ProblemError(
+                ProblemCode.QUOTA_EXCEEDED,
+                f"namespace {namespace} has the {most} instances of {glob} that its policy allows "
+                "(maxInstancesByPlan); choose another plan, delete one, or have the policy raised",
+            )
+    return [Put(Item(turnstile, "", api.runtime.random_id()), seen.stamp if seen else Expect.ABSENT)]
+
+
+def get_usage(api: Api, request: ApiRequest[Query]) -> ApiResponse:
+    namespace = request.namespace
+    own = api.policies.find(namespace)
+    policy, census = own or api.policies.find(GLOBAL) or Policy(), _Census(api, namespace)
+    by_plan: dict[tuple[str, ...], tuple[Plan, Counter[bool]]] = {}
+    for instance, plan, _ in census.instances:
+        exists = instance.current is not None or (instance.wanted and instance.failure is None)
+        place = (plan.offering, plan.name, plan.broker.name, plan.broker.namespace, plan.offering_id, plan.id)
+        by_plan.setdefault(place, (plan, Counter()))[1][exists] += 1
+    plans = [_of_plan(plan, counts.total(), counts[True]) for _, (plan, counts) in sorted(by_plan.items())]
+    usage = UsageView(
+        namespace=namespace,
+        instances=api.records.count(instances_in(namespace)),
+        max_instances=policy.max_instances,
+        policy=policy_view(namespace if own else GLOBAL, policy),
+        monthly_cost=_sum(each.monthly_cost for each in plans),
+        unpriced=sum(each.unpriced for each in plans) + len(census.unreadable),
+        quotas=[
+            QuotaUsage(plans=glob, instances=len(census.names_on(glob)), max_instances=most)
+            for glob, most in policy.max_instances_by_plan.items()
+        ],
+        plans=plans,
+        warnings=list(dict.fromkeys(census.unreadable))[:100],
+    )
+    return ApiResponse(200, usage)
+
+
+def _of_plan(plan: Plan, instances: int, existing: int) -> PlanUsage:
+    price = prices.monthly(plan)
+    return PlanUsage(
+        broker=plan.broker.name,
+        offering=plan.offering,
+        plan=plan.name,
+        instances=instances,
+        monthly_cost={name: float(round(amount * existing, 2)) for name, amount in (price or {}).items() if existing},
+        unpriced=existing if price is None else 0,
+    )
+
+
+def _sum(costs: Iterable[dict[str, float]]) -> dict[str, float]:
+    total = defaultdict[str, Decimal](Decimal)
+    for cost in costs:
+        for currency, amount in cost.items():
+            total[currency] += Decimal(str(amount))
+    return {currency: float(amount) for currency, amount in sorted(total.items())}

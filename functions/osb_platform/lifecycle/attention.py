@@ -1,0 +1,67 @@
+"""Whether a person should look at a record, and why. It is derived as the record is read, and never stored."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from osb_platform.lifecycle import health, pacing, retiring
+from osb_platform.lifecycle.operations import drift
+from osb_platform.lifecycle.status import NO_ROTATION, STUCK_AFTER
+from osb_platform.model.catalog import Plan
+from osb_platform.model.names import AttentionCause as Cause
+from osb_platform.model.names import Phase
+from osb_platform.model.operation import Mutation
+from osb_platform.model.record import Broker, Record
+from osb_platform.model.resource import Binding, Instance, Obstacle, Resource
+from osb_platform.model.specs import DAY
+from osb_platform.model.steps import Poll
+
+RETRYING_AFTER = pacing.HOUR / 6
+_POLLED_AFTER = DAY
+
+
+@dataclass(frozen=True, slots=True)
+class Attention:
+    cause: Cause
+    message: str
+
+
+def of(record: Record, plan: Plan | None, now: float) -> Attention | None:
+    """The gravest cause, where there are several. `plan` is the one that an instance is on at its broker."""
+    if isinstance(record, Resource):
+        return next(_of_resource(record, plan, now), None)
+    assert isinstance(record, Broker)
+    if outage := health.outage(record):
+        return Attention(Cause.BROKER_DOWN, outage.message)
+    return Attention(Cause.FAILED, record.note.message) if record.phase is Phase.FAILED else None
+
+
+def _of_resource(record: Resource, plan: Plan | None, now: float) -> Iterator[Attention]:
+    op, words = record.operation, record.note.message
+    if isinstance(record, Binding) and record.wanted and (record.expires_at or math.inf) <= now:
+        yield Attention(Cause.EXPIRED, "The credentials have expired, and no new ones are in place.")
+    if record.phase is Phase.FAILED:
+        yield Attention(Cause.FAILED, words)
+    if record.obstacle in (Obstacle.DOWN, Obstacle.URL):
+        yield Attention(Cause.BROKER_DOWN, words)
+    # A resource that is in use shows nothing of the ids that it is trying to be rid of.
+    refusals = [entry.note.message for entry in record.retiring if entry.note and entry.failures]
+    why = refusals[0] if refusals and record.phase is not Phase.DELETING else words
+    if record.clearing_since is not None and now - record.clearing_since >= STUCK_AFTER:
+        yield Attention(Cause.STUCK, f"Not gone from the broker after an hour. {why}")
+    if isinstance(op, Mutation) and isinstance(op.step, Poll) and now - op.step.accepted_at >= _POLLED_AFTER:
+        yield Attention(Cause.STUCK, f"The broker has been at work on it for over a day. {words}")
+    if isinstance(record, Binding) and record.wanted:
+        if record.renewal and record.renewal.note:
+            yield Attention(Cause.ROTATION_FAILING, record.renewal.note.message)
+        if retiring.is_full(record):
+            yield Attention(Cause.ROTATION_FAILING, NO_ROTATION.message)
+    if op and op.is_failing and op.note and now - op.started_at >= RETRYING_AFTER and record.phase is not Phase.READY:
+        yield Attention(Cause.RETRYING, op.note.message)
+    if refusals and record.clearing_since is not None and now - record.clearing_since >= RETRYING_AFTER:
+        yield Attention(Cause.RETRYING, refusals[0])
+    if record.wanted:
+        if record.drift or (isinstance(record, Binding) and record.overwritten):
+            yield Attention(Cause.DRIFTED, record.drift or drift.OVERWRITTEN)
+        if isinstance(record, Instance) and plan and plan.removed:
+            yield Attention(Cause.PLAN_WITHDRAWN, f"Its plan {plan.path} is no longer in the catalog.")
