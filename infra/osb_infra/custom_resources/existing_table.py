@@ -1,13 +1,24 @@
 """A custom resource that checks a table from an earlier deployment, and gives the ARN of its stream."""
 
+import time
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol
 
 import boto3
+from botocore.config import Config
+from botocore.exceptions import ClientError
 
 from .cloudformation import fail, succeed
 
 _KEYS = {None: ["pk", "sk"], "due": ["dueShard", "dueAt"], "listing": ["listKey", "listSort"]}
+_CONFIG = Config(connect_timeout=2, read_timeout=5, retries={"mode": "standard", "total_max_attempts": 3})
+_PAUSE_SECONDS = 3
+_SPARE_SECONDS = 75
+"""A pause, one more call at its slowest (24 s), and every attempt at the answer to CloudFormation (46 s)."""
+
+
+class _Context(Protocol):
+    def get_remaining_time_in_millis(self) -> int: ...
 
 
 def stream_of(table: Mapping[str, Any]) -> str:
@@ -29,13 +40,26 @@ def stream_of(table: Mapping[str, Any]) -> str:
     return str(table["LatestStreamArn"])
 
 
-def handler(event: dict[str, Any], _context: object) -> None:
+def _describe(name: str, context: _Context) -> Mapping[str, Any]:
+    """The right to do so comes with the same deployment, and IAM may take a minute to apply it."""
+    client = boto3.client("dynamodb", config=_CONFIG)
+    while True:
+        try:
+            return client.describe_table(TableName=name)["Table"]
+        except ClientError as error:
+            denied = error.response.get("Error", {}).get("Code") == "AccessDeniedException"
+            if not denied or context.get_remaining_time_in_millis() / 1000 < _SPARE_SECONDS:
+                raise
+        time.sleep(_PAUSE_SECONDS)
+
+
+def handler(event: dict[str, Any], context: _Context) -> None:
     if event["RequestType"] == "Delete":
         succeed(event, event["PhysicalResourceId"])
         return
     name = event["ResourceProperties"]["TableName"]
     try:
-        stream = stream_of(boto3.client("dynamodb").describe_table(TableName=name)["Table"])
+        stream = stream_of(_describe(name, context))
     except Exception as error:  # Left unanswered, CloudFormation would wait for its timeout and name no cause.
         fail(event, f"existingTableName {name}: {error}")
     else:

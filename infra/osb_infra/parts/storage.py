@@ -67,7 +67,7 @@ class Storage(Construct):
             code=custom_resource_code(),
             handler="custom_resources.existing_table.handler",
             description="Checks the existing table and finds its stream",
-            timeout_seconds=60,
+            timeout_seconds=180,  # it waits for its own right, which IAM may take a minute to apply
             memory_mb=256,
         )
         self.grant(finder, "DescribeTable")
@@ -76,7 +76,7 @@ class Storage(Construct):
             "ExistingTable",
             resource_type="Custom::OsbExistingTable",
             service_token=finder.function.function_arn,
-            properties={"TableName": self.table_name, "ServiceTimeout": "120"},
+            properties={"TableName": self.table_name, "ServiceTimeout": "240"},
         )
         return found.get_att_string("StreamArn")
 
