@@ -29,7 +29,7 @@ NAG_EXCEPTIONS = {
     (
         r"IAM5\[Resource::\*\]",
         "Role/DefaultPolicy/",
-    ): "X-Ray, a VPC's interfaces and ListSecrets; test_stack.py admits no other.",
+    ): "X-Ray, a VPC's interfaces, ListSecrets and ListStreams; test_stack.py admits no other.",
     (
         r"IAM5\[.*:stack/\*\]",
         "OsbProviderOfShop",

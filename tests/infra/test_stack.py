@@ -52,12 +52,12 @@ def test_the_gateways_own_errors_are_problem_documents(default):
 def test_each_role_reaches_only_the_services_of_its_job(default):
     assert services(default, "ApiRole") == {"logs", "dynamodb", "secretsmanager"}
     assert {action for action, _ in default.grants("ApiRole") if "secret" in action} == {"secretsmanager:ListSecrets"}
-    assert services(default, "WorkerRole") == {"logs", "dynamodb", "secretsmanager", "sqs"}
+    assert services(default, "WorkerRole") == {"logs", "dynamodb", "secretsmanager", "sqs", "ec2"}
     assert services(default, "SweeperRole") == {"logs", "dynamodb", "sqs"}
     assert services(default, "DispatcherRole") == {"logs", "dynamodb", "lambda", "states", "events", "sqs"}
     assert services(default, "AwaitOperationRole") == {"lambda"}
     on_the_table = {resource for action, resource in default.grants("DispatcherRole") if "dynamodb:" in action}
-    assert on_the_table == {f"<{TABLE}.StreamArn>"}
+    assert on_the_table == {f"<{TABLE}.StreamArn>", "*"}
 
 
 def test_the_worker_writes_only_the_secrets_of_bindings(default):
@@ -71,7 +71,8 @@ def test_the_worker_writes_only_the_secrets_of_bindings(default):
 
 def test_no_policy_has_a_wildcard_action_or_a_scan_and_few_have_every_resource(default, customized):
     unscoped = {action for action, resource in default.grants("") if resource == "*"}
-    assert unscoped == {"secretsmanager:ListSecrets"}  # it takes no resource
+    take_no_resource = {"secretsmanager:ListSecrets", "dynamodb:ListStreams"}
+    assert unscoped == take_no_resource | {"ec2:DescribeNetworkInterfaces", "ec2:DeleteNetworkInterface"}
     more = {action for action, resource in customized.grants("") if resource == "*"} - unscoped
     assert {action.split(":")[0] for action in more} == {"ec2", "xray"}
     assert not [action for action, _ in customized.grants("") if "*" in action or action == "dynamodb:Scan"]

@@ -31,10 +31,10 @@ _STREAM_FILTERS = (
     {"dynamodb": {"NewImage": {"nudge": _PRESENT}}},
     {"eventName": ["INSERT"], "dynamodb": {"NewImage": {"detailType": _PRESENT}}},
 )
-_NETWORK_INTERFACES = (
-    "CreateNetworkInterface DescribeNetworkInterfaces DescribeSubnets DeleteNetworkInterface "
-    "AssignPrivateIpAddresses UnassignPrivateIpAddresses"
-)
+_TO_JOIN_A_VPC = "CreateNetworkInterface DescribeSubnets AssignPrivateIpAddresses UnassignPrivateIpAddresses"
+_TO_LEAVE_A_VPC = "DescribeNetworkInterfaces DeleteNetworkInterface"
+_BY_LAMBDA_ITSELF = {"lambda:SourceFunctionArn": "true"}
+"""For `Null`. The key is set on calls that the function's code makes, and not on those that Lambda makes for it."""
 
 
 class Engine(Construct):
@@ -78,6 +78,9 @@ class Engine(Construct):
         vault.grant(worker.role, "GetSecretValue", *secret_paths.ALL_INPUTS)
         vault.grant(worker.role, write, *secret_paths.ALL_CREDENTIALS)
         self._keep_failures(worker)
+        # Lambda deletes the interfaces with this role, up to 20 minutes after the deployment that drops `vpcId`.
+        # A template cannot tell that it is that deployment, so every one has these rights.
+        worker.allow("ec2", _TO_LEAVE_A_VPC, ["*"], Null=_BY_LAMBDA_ITSELF)
         if options.vpc_id:
             self._place_in_vpc(worker, options.vpc_id)
         return worker
@@ -94,8 +97,7 @@ class Engine(Construct):
         resource.vpc_config = lambda_.CfnFunction.VpcConfigProperty(
             subnet_ids=list(self._options.subnet_ids), security_group_ids=groups
         )
-        # The key is set on calls that the function's code makes, and not on those that Lambda makes for it.
-        worker.allow("ec2", _NETWORK_INTERFACES, ["*"], Null={"lambda:SourceFunctionArn": "true"})
+        worker.allow("ec2", _TO_JOIN_A_VPC, ["*"], Null=_BY_LAMBDA_ITSELF)
 
     def _machine(self, route: str, file: Path) -> sfn.StateMachine:
         name = route.title().replace("_", "")

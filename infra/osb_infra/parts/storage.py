@@ -87,7 +87,8 @@ class Storage(Construct):
         self._grant_key(function)
 
     def grant_stream(self, function: Function) -> None:
-        function.allow("dynamodb", "DescribeStream GetRecords GetShardIterator ListStreams", [self.stream_arn])
+        function.allow("dynamodb", "DescribeStream GetRecords GetShardIterator", [self.stream_arn])
+        function.allow("dynamodb", "ListStreams", ["*"])  # it takes no resource
         self._grant_key(function)
 
     def _grant_key(self, function: Function) -> None:
