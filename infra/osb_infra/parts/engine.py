@@ -71,7 +71,7 @@ class Engine(Construct):
             },
             concurrency=options.worker_concurrency,
         )
-        self._storage.grant(worker, "GetItem Query PutItem DeleteItem UpdateItem ConditionCheckItem BatchWriteItem")
+        self._storage.grant(worker, "GetItem Query PutItem DeleteItem UpdateItem BatchWriteItem")
         self._storage.grant(worker, "BatchGetItem", query_index="listing")  # to recognise a broker at a new URL
         vault = secrets.Secrets(options.secret_prefix, options.kms_key_arn)
         write = f"{secrets.WRITE} PutResourcePolicy DeleteResourcePolicy"
