@@ -34,11 +34,23 @@ lint: install
 # OpenTofu and its AWS provider come from conda-forge, where micromamba is at hand.
 OSB_TEST_TOFU ?= $(if $(shell command -v micromamba),$(CURDIR)/.tofu)
 
-test-slow: install $(OSB_TEST_TOFU)
-	OSB_TEST_TOFU=$(OSB_TEST_TOFU) $(BIN)/pytest -m slow
+# So do an arm64 Python and QEMU, which runs single programs of another processor on Linux only.
+OSB_TEST_ARM64 ?= $(if $(shell test "$$(uname -sm)" = "Linux x86_64" && command -v micromamba),$(CURDIR)/.arm64)
+
+test-slow: install $(OSB_TEST_TOFU) $(OSB_TEST_ARM64)
+	OSB_TEST_TOFU=$(OSB_TEST_TOFU) OSB_TEST_ARM64=$(OSB_TEST_ARM64) $(BIN)/pytest -m slow
 
 $(CURDIR)/.tofu:
 	micromamba create --yes --quiet --prefix $@ --channel conda-forge opentofu terraform-provider-aws
+
+# glibc 2.34 is that of Lambda's Amazon Linux 2023. A folder that is half made is removed.
+$(CURDIR)/.arm64: | $(PYTHON_READY)
+	micromamba create --yes --quiet --prefix $@/qemu --channel conda-forge qemu-execve-aarch64 \
+	&& CONDA_OVERRIDE_GLIBC=2.34 micromamba create --yes --quiet --prefix $@/python --channel conda-forge \
+		--platform linux-aarch64 python=3.13 sysroot_linux-aarch64=2.34 \
+	&& $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --no-user --target $@/client \
+		--only-binary=:all: --python-version=3.13 --platform=manylinux2014_aarch64 awslambdaric==4.2.3 \
+	|| { rm -rf $@; false; }
 
 simulate: $(PYTHON_READY)
 	$(BIN)/python -m tests.simulation --first $(FIRST_SEED) --histories $(HISTORIES)
@@ -55,7 +67,7 @@ pins: $(PYTHON_READY)
 RESOLVE = --quiet --universal --python-version 3.11 --no-header --no-annotate $(PINS)
 
 clean:
-	rm -rf .venv .tofu node_modules cdk.out dist .coverage .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
+	rm -rf .venv .tofu .arm64 node_modules cdk.out dist .coverage .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
 
 # `pip install .` into the same folder replaces the link to this tree with a copy, which the tests must not run on.
 LINKED := $(wildcard .venv/lib/*/site-packages/*osb_platform*.pth)
