@@ -37,6 +37,7 @@ SECTIONS = {
         CommandEntry("unshare", "sharing.unshare", "Take a share back"),
     ],
     "Look": [
+        CommandEntry("ui", "ui.ui", "Open the web console"),
         CommandEntry("status", "fleet.status", "Show what needs attention"),
         CommandEntry("get", "inspection.get", "List resources, or watch them"),
         CommandEntry("describe", "inspection.describe", "Show a resource's state, history and next step"),

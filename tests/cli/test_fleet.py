@@ -114,7 +114,7 @@ def test_status_is_quiet_and_content_when_all_is_well(cli):
 
 def test_a_namespaces_own_broker_is_in_the_status_of_all(cli, served):
     cli("policy set --allow-brokers")
-    cli.fails("broker add own -n lab --url https://broker.example")
+    cli.fails("broker add own -n lab https://broker.example")
     assert cli.run("status -A -o name", exit_code=1).stdout == "lab/broker/own\n"
 
 

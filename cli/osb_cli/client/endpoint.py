@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
-from osb_cli.client.errors import Failure
+from osb_cli.client.errors import Failure, NoCredentials
 
 __all__ = ["DEFAULT_SECRET_PREFIX", "DEFAULT_STACK", "Emulator", "Endpoint"]
 
@@ -115,10 +115,10 @@ class Endpoint:
 
     def credentials(self) -> "ReadOnlyCredentials":
         """The keys to sign with now; temporary ones are renewed as they expire."""
-        with aws_errors("cannot get AWS credentials"):
+        with aws_errors("cannot get AWS credentials", NoCredentials):
             found = self._session.get_credentials()
             if found is None:
-                raise Failure("no AWS credentials were found; sign in, or give --profile")
+                raise NoCredentials("no AWS credentials were found; sign in, or give --profile")
             return found.get_frozen_credentials()
 
     def aws(self, service: str) -> Any:
@@ -143,7 +143,7 @@ class Endpoint:
 
 
 @contextmanager
-def aws_errors(doing: str) -> Iterator[None]:
+def aws_errors(doing: str, failure: type[Failure] = Failure) -> Iterator[None]:
     """Turn botocore's errors into a Failure that says what was being done."""
     from botocore.exceptions import BotoCoreError, ClientError
 
@@ -151,9 +151,9 @@ def aws_errors(doing: str) -> Iterator[None]:
         yield
     except ClientError as error:
         fault = error.response.get("Error", {})
-        raise Failure(f"{doing}: {fault.get('Message') or fault.get('Code')}") from error
+        raise failure(f"{doing}: {fault.get('Message') or fault.get('Code')}") from error
     except BotoCoreError as error:
-        raise Failure(f"{doing}: {error}") from error
+        raise failure(f"{doing}: {error}") from error
 
 
 def _session(profile: str | None) -> "Session":

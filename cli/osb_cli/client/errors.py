@@ -10,8 +10,10 @@ __all__ = [
     "Forbidden",
     "Invalid",
     "MissingSecret",
+    "NoCredentials",
     "NotFound",
     "ResourceFailed",
+    "Unauthenticated",
     "Unreachable",
     "WaitError",
     "WaitTimeout",
@@ -27,6 +29,10 @@ class Failure(Exception):
 
 class Unreachable(Failure):
     """The API gave no answer, even after retries."""
+
+
+class NoCredentials(Failure):
+    """There are no AWS credentials to sign with, or they could not be renewed."""
 
 
 class MissingSecret(Failure):
@@ -55,6 +61,10 @@ class ApiError(Failure):
 
 class Forbidden(ApiError):
     """401 and 403: IAM or a namespace's policy does not allow it."""
+
+
+class Unauthenticated(Forbidden):
+    """AWS does not accept the credentials at all: they have expired, or were revoked."""
 
 
 class NotFound(ApiError):

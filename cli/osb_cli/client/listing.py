@@ -15,10 +15,11 @@ PAGE_SIZE = 500
 class Listing(Iterator[T]):
     """An iterator over a list's items, which fetches each page as it is reached."""
 
-    def __init__(self, fetch: Callable[[str | None], Page[T]], on_warning: Callable[[str], None]) -> None:
+    def __init__(self, fetch: Callable[[str | None, int], Page[T]], on_warning: Callable[[str], None]) -> None:
         self.warnings: list[str] = []
         """Names each stored item that the pages so far left out, because the platform cannot read it."""
-        self._items = self._read(fetch, on_warning)
+        self._fetch = fetch
+        self._items = self._read(on_warning)
 
     def __next__(self) -> T:
         return next(self._items)
@@ -27,12 +28,14 @@ class Listing(Iterator[T]):
         """Fetch no more pages."""
         self._items.close()
 
-    def _read(
-        self, fetch: Callable[[str | None], Page[T]], on_warning: Callable[[str], None]
-    ) -> Generator[T, None, None]:
+    def page(self, token: str | None = None, size: int = PAGE_SIZE) -> Page[T]:
+        """One page, with one request, apart from the iteration. `token` is the `next` of the page before."""
+        return self._fetch(token, size)
+
+    def _read(self, on_warning: Callable[[str], None]) -> Generator[T, None, None]:
         token = None
         while True:
-            page = fetch(token)
+            page = self.page(token)
             for warning in page.warnings:
                 if warning not in self.warnings:
                     self.warnings.append(warning)

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -14,8 +15,17 @@ from botocore.awsrequest import AWSRequest
 from pydantic import BaseModel, ValidationError
 
 from osb_cli.client.endpoint import Endpoint
-from osb_cli.client.errors import ApiError, Conflict, Failure, Forbidden, Invalid, NotFound, Unreachable
-from osb_cli.client.listing import PAGE_SIZE, Listing
+from osb_cli.client.errors import (
+    ApiError,
+    Conflict,
+    Failure,
+    Forbidden,
+    Invalid,
+    NotFound,
+    Unauthenticated,
+    Unreachable,
+)
+from osb_cli.client.listing import Listing
 from osb_platform import __version__
 from osb_platform.model import limits
 from osb_platform.model.names import ProblemCode
@@ -37,6 +47,7 @@ _ERRORS: dict[int, type[ApiError]] = {
 _NOT_DONE = (429,)
 _PERHAPS_DONE = (500, 502, 503, 504)
 _LONGEST_PAUSE_SECONDS = 20
+_BAD_CREDENTIALS = re.compile("security token included in the request is (expired|invalid)|signature we calculated")
 
 
 class SignedTransport:
@@ -68,8 +79,8 @@ class SignedTransport:
             ) from None
 
     def listing(self, page: type[Page[M]], path: str, query: Query | None = None) -> Listing[M]:
-        def fetch(token: str | None) -> Page[M]:
-            return self.call(page, "GET", path, {**(query or {}), "limit": PAGE_SIZE, "next": token})
+        def fetch(token: str | None, size: int) -> Page[M]:
+            return self.call(page, "GET", path, {**(query or {}), "limit": size, "next": token})
 
         return Listing(fetch, self._on_warning)
 
@@ -102,7 +113,9 @@ class SignedTransport:
 
     def _refusal(self, response: httpx.Response, method: str, path: str) -> ApiError:
         error = _api_error(response)
-        if error.status == 403 and error.code is None:  # the gateway's, whose words may name neither
+        if error.status == 403 and "detail" not in _fields(response):  # the gateway's, whose words may name neither
+            if _BAD_CREDENTIALS.search(error.detail):
+                return Unauthenticated(403, error.title, f"AWS does not accept your credentials: {error.detail}")
             _, collection, namespace, *_ = [*path.split("/"), ""]
             own = collection == "namespaces" and namespace
             where = f"in the namespace {namespace}" if own else "which is for administrators"
@@ -152,13 +165,16 @@ def _encode(body: Any) -> bytes:
     return content
 
 
-def _api_error(response: httpx.Response) -> ApiError:
+def _fields(response: httpx.Response) -> dict[str, Any]:
     try:
-        problem = response.json()
+        body = response.json()
     except ValueError:
-        problem = None
-    if not isinstance(problem, dict):
-        problem = {}
+        return {}
+    return body if isinstance(body, dict) else {}
+
+
+def _api_error(response: httpx.Response) -> ApiError:
+    problem = _fields(response)
     title = str(problem.get("title") or response.reason_phrase)
     # API Gateway's own refusals are not problem documents, and spell their one field both ways.
     gateway = problem.get("message") or problem.get("Message") or response.text[:200].strip()

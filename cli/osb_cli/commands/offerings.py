@@ -1,7 +1,5 @@
 """Finding things in the marketplace."""
 
-import re
-from collections import defaultdict
 from collections.abc import Sequence
 
 from osb_cli.client import Failure
@@ -9,10 +7,10 @@ from osb_cli.commands.references import in_one_namespace
 from osb_cli.commands.session import Session
 from osb_cli.display import marketplace as display
 from osb_cli.display.describe import show_advice
-from osb_cli.display.marketplace import Offers
 from osb_cli.namespace import scope_flag
+from osb_cli.workflows.marketplace import Offers, matches, offers
 from osb_platform.model.names import BUILT_IN, Kind
-from osb_platform.model.views import OfferingView, PlanView
+from osb_platform.model.views import PlanView
 from osb_platform.support.hints import near_matches
 
 
@@ -20,9 +18,9 @@ def browse(session: Session, words: Sequence[str], brokers: Sequence[str], free:
     """An offering's exact name shows it in full. Other words search, and a lone match is shown in full too."""
     screen = session.screen
     namespace, names = _scope(session, brokers)
-    everything = _listing(session, namespace, names, free, removed)
+    everything = offers(session.client, namespace, names, free=free, removed=removed)
     named = [entry for entry in everything if entry[0].name == " ".join(words)]
-    found = named or [entry for entry in everything if _matches(*entry, words)]
+    found = named or [entry for entry in everything if matches(*entry, words)]
     if not screen.for_people:
         screen.data([one.model_dump(mode="json") | {"plans": _dumped(plans)} for one, plans in found])
     if words and not found:
@@ -44,7 +42,7 @@ def browse(session: Session, words: Sequence[str], brokers: Sequence[str], free:
 
 
 def list_entries(session: Session, as_plans: bool, offerings: Sequence[str], brokers: Sequence[str]) -> None:
-    listing = _listing(session, *_scope(session, brokers), free=False, removed=False)
+    listing = offers(session.client, *_scope(session, brokers))
     known = {offering.name for offering, _ in listing}
     for name in offerings:
         if name not in known:
@@ -63,32 +61,6 @@ def _scope(session: Session, brokers: Sequence[str]) -> tuple[str, list[str | No
     """Whose marketplace it is, and the names of the brokers to ask for; None is for all of them."""
     namespace, names = in_one_namespace(session, *((Kind.BROKER, word) for word in brokers))
     return namespace, list(dict.fromkeys(names)) or [None]
-
-
-def _listing(session: Session, namespace: str, brokers: Sequence[str | None], free: bool, removed: bool) -> Offers:
-    all_plans = [plan for broker in brokers for plan in session.client.plans(namespace, broker=broker)]
-    offerings = [one for broker in brokers for one in session.client.offerings(namespace, broker=broker)]
-    plans: dict[tuple[str | None, str, str], list[PlanView]] = defaultdict(list)
-    for plan in sorted(all_plans, key=_free_first):
-        if (removed or not plan.removed) and (plan.free or not free):
-            plans[plan.broker_namespace, plan.broker, plan.offering_id].append(plan)
-    offerings.sort(key=lambda one: one.name.lower())
-    listing = [
-        (one, plans[one.broker_namespace, one.broker, one.id]) for one in offerings if removed or not one.removed
-    ]
-    return [(offering, its_plans) for offering, its_plans in listing if its_plans]
-
-
-def _free_first(plan: PlanView) -> tuple[bool, str]:
-    """Then by name, with c2 before c10."""
-    return not plan.free, re.sub("[0-9]+", lambda digits: digits[0].zfill(12), plan.name.casefold())
-
-
-def _matches(offering: OfferingView, plans: Sequence[PlanView], words: Sequence[str]) -> bool:
-    texts = [offering.name, offering.description, *offering.tags, str(offering.metadata.get("displayName", ""))]
-    texts += [text for plan in plans for text in (plan.name, plan.description)]
-    haystack = "\n".join(texts).casefold()
-    return all(word.casefold() in haystack for word in words)
 
 
 def _show_in_full(session: Session, namespace: str, found: Offers) -> None:

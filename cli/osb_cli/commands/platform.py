@@ -35,6 +35,7 @@ def dev(
             cleanup.enter_context(SampleServer(platform.directory / "sample")).register(platform.endpoint)
         platform.publish()
         _say(f"Serving; Ctrl-C stops. In another terminal:\n  export OSB_ENDPOINT_FILE={platform.endpoint_file}")
+        _say("  osb ui  # opens the web console")
         with suppress(Stopped):
             platform.serve(watch=watch)
         _say("Stopping, and saving the state.")

@@ -71,12 +71,12 @@ class Session:
 
     @cached_property
     def client(self) -> Client:
-        return Client(self._endpoint(), on_warning=self.screen.warn_once, reword=_in_flags)
+        return Client(self.endpoint(), on_warning=self.screen.warn_once, reword=_in_flags)
 
     def reporter(self, yes: bool = False) -> ScreenReporter:
         return ScreenReporter(self.screen, yes)
 
-    def _endpoint(self) -> Endpoint:
+    def endpoint(self) -> Endpoint:
         if self._file:
             return Endpoint.from_file(self._file)
         # A caller in another account may use the API, but cannot read the stack.

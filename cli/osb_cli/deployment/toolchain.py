@@ -14,7 +14,11 @@ from osb_infra import bundle
 
 CDK_VERSION = "2.1149.0"
 _OLDEST_NODE = 20
-_EXTRAS = {"cdk": ("aws_cdk", "pip"), "local": ("aws_cdk", "pip", "ministack", "openbrokerapi")}
+_EXTRAS = {
+    "cdk": ("aws_cdk", "pip"),
+    "local": ("aws_cdk", "pip", "ministack", "openbrokerapi"),
+    "ui": ("jinja2", "starlette", "uvicorn"),
+}
 
 
 def require_extra(extra: str, command: str) -> None:

@@ -20,13 +20,13 @@ _RECENT_EVENTS = 12
 
 def describe(screen: Screen, document: Document, events: Sequence[EventView], bindings: Sequence[BindingView]) -> None:
     screen.line(styled(str(key_of(document)).capitalize(), "bold"))
-    screen.fields([*_state(document), *_details(document), *_metadata(document)])
+    screen.fields([*_state(document), *facts(document)])
     if isinstance(document, InstanceView | BindingView) and document.spec.parameters:
         screen.heading("Parameters")
         screen.fields((".".join(path), to_json(value, None)) for path, value in leaves(document.spec.parameters))
     if operation := operation_of(document):
         screen.heading(f"Under way: {operation.type}")
-        screen.fields(_operation(operation))
+        screen.fields(operation_facts(operation))
     if isinstance(document, BrokerView | InstanceView | BindingView) and document.status.warnings:
         screen.heading("Warnings")
         screen.table([[warning] for warning in document.status.warnings], indent=2)
@@ -44,6 +44,11 @@ def show_advice(screen: Screen, steps: Sequence[Advice]) -> None:
     if steps:
         screen.heading("Next")
         screen.table([[styled(command, "cyan"), styled(purpose, "dim")] for command, purpose in steps], indent=2)
+
+
+def facts(document: Document) -> Fields:
+    yield from _details(document)
+    yield from _metadata(document)
 
 
 def _state(document: Document) -> Fields:
@@ -140,7 +145,7 @@ def _metadata(document: Document) -> Fields:
     yield "Delete asked", _moment(metadata.deleted_at)
 
 
-def _operation(operation: OperationView) -> Fields:
+def operation_facts(operation: OperationView) -> Fields:
     yield "Waiting for", operation.blocked_by and styled(operation.blocked_by, "yellow")
     yield "Step", operation.step + (f", {count(operation.attempts, 'attempt')}" if operation.attempts else "")
     yield "Started", _moment(operation.started_at)

@@ -7,10 +7,9 @@ from typing import Any
 from osb_cli.display.formats import as_text
 from osb_cli.display.screen import Cell, Screen, joined, styled
 from osb_cli.text import count
+from osb_cli.workflows.marketplace import Offers
 from osb_platform.model.views import OfferingView, PlanView
 from osb_platform.support.scalars import Schema
-
-Offers = Sequence[tuple[OfferingView, Sequence[PlanView]]]
 
 _ROOM_FOR_PLANS = 22
 _DEEPEST_PARAMETER = 4
@@ -108,13 +107,13 @@ def _type(schema: Schema) -> str:
 
 
 def _limits(schema: Schema) -> Cell:
-    limits = []
+    phrases = []
     if isinstance(choices := schema.keyword("enum"), list):
-        limits.append("one of " + ", ".join(map(as_text, choices)))
+        phrases.append("one of " + ", ".join(map(as_text, choices)))
     for keyword, phrase in (_BOUNDS | {"default": "default {}"}).items():
         if (value := schema.keyword(keyword)) not in (None, ""):
-            limits.append(phrase.format(as_text(value)))
-    return styled(f"({'; '.join(limits)})", "dim") if limits else ""
+            phrases.append(phrase.format(as_text(value)))
+    return styled(f"({'; '.join(phrases)})", "dim") if phrases else ""
 
 
 def _about(plan: PlanView) -> Cell:

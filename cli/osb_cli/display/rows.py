@@ -51,7 +51,7 @@ def resource_row(document: Document, with_namespace: bool = False) -> Row:
     return row | {
         "phase": phase_text(phase_of(document)),
         "age": age(document.metadata.created_at),
-        "notes": _notes(document),
+        "notes": remarks(document),
     }
 
 
@@ -111,7 +111,7 @@ def _cause(event: EventView) -> str:
     return event.reason if event.type in ("ResourceReady", "ResourceFailed", "ResourceDisabled") else event.type
 
 
-def _notes(document: Document) -> Text:
+def remarks(document: Document) -> Text:
     status = document.status
     notes: list[Cell] = []
     if status.reason not in (Reason.READY, Reason.DISABLED):

@@ -6,7 +6,7 @@ from osb_platform.model.names import Key, Kind
 from osb_platform.model.views import InstanceView, PlanView
 from osb_platform.support.scalars import Schema
 
-__all__ = ["parameter_schema", "plan_for", "plan_of", "shared_plan"]
+__all__ = ["parameter_schema", "plan_for", "plan_of", "plans_of", "shared_plan"]
 
 Fetched = dict[tuple[str, str | None, str | None], list[PlanView]]
 """The lists that a series of look-ups has fetched so far, by namespace, broker and offering."""
@@ -23,15 +23,20 @@ def plan_for(
     return matching[0] if len(matching) == 1 else None
 
 
+def plans_of(client: Client, instance: InstanceView, fetched: Fetched | None = None) -> list[PlanView]:
+    """Those of an instance's offering, which may have been renamed since; also the removed ones."""
+    for offering in (instance.spec.offering, None):
+        plans = _plans(client, key_of(instance).namespace, instance.status.broker, offering, fetched)
+        if plans := [plan for plan in plans if plan.offering_id == instance.status.service_id]:
+            break
+    return plans
+
+
 def plan_of(
     client: Client, instance: InstanceView, new_plan: str | None = None, fetched: Fetched | None = None
 ) -> PlanView | None:
-    """The plan that an instance has, or would have with `new_plan`. Its offering may have been renamed since."""
-    status = instance.status
-    for offering in (instance.spec.offering, None):
-        plans = _plans(client, key_of(instance).namespace, status.broker, offering, fetched)
-        if plans := [plan for plan in plans if plan.offering_id == status.service_id]:
-            break
+    """The plan that an instance has, or would have with `new_plan`."""
+    status, plans = instance.status, plans_of(client, instance, fetched)
     if new_plan in (None, instance.spec.plan) and status.plan_id and instance.spec.plan in (None, status.plan):
         return next((plan for plan in plans if plan.id == status.plan_id), None)
     name = new_plan or instance.spec.plan

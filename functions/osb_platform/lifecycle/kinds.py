@@ -89,8 +89,8 @@ class ResourceKind(ABC, Generic[R]):
     @abstractmethod
     def lock_holder(self, record: R, around: Surroundings, *, needs_no_bindings: bool) -> Blocker: ...
 
-    def warnings(self, record: R) -> Iterator[str]:
-        yield from ()
+    @abstractmethod
+    def warnings(self, record: R) -> Iterator[str]: ...
 
 
 class InstanceKind(ResourceKind[Instance]):

@@ -1,0 +1,35 @@
+"""`osb ui`."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from osb_cli.client.resources import checked_name
+from osb_cli.commands.options import command
+from osb_cli.commands.session import Session
+from osb_cli.deployment.toolchain import require_extra
+
+
+@command
+def ui(
+    session: Session,
+    port: Annotated[int, typer.Option("--port", metavar="PORT", min=0, max=65535, help="0 picks a free one.")] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the address in the default browser.")] = True,
+) -> None:
+    """Serve the web console on this machine. It acts with your own AWS credentials, until Ctrl-C.
+
+    The address that it prints works once, for one browser.
+    """
+    require_extra("ui", "ui")
+    from osb_cli.console.connection import Connection
+    from osb_cli.console.server import serve
+
+    def announce(address: str) -> None:
+        typer.echo(address)
+        session.screen.note("The console is at that address, which works once. Ctrl-C stops it.")
+        if browser:
+            typer.launch(address)
+
+    named = session.given_namespace or os.environ.get("OSB_NAMESPACE")
+    serve(Connection(session.endpoint, checked_name("namespace", named) if named else None), port, announce)

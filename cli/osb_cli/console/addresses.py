@@ -1,0 +1,25 @@
+"""The addresses of the console's pages. What a broker named goes in the query, and never in the path."""
+
+from urllib.parse import urlencode
+
+from osb_platform.model.names import Key
+from osb_platform.model.views import FeedEventView, OfferingView, PlanView
+
+
+def section(namespace: str | None, name: str = "", /, **query: object) -> str:
+    """A page of a namespace, or of all."""
+    path = (f"/namespaces/{namespace}" if namespace else "/all") + (f"/{name}" if name else "")
+    given = urlencode({key: value for key, value in query.items() if value}, errors="replace")
+    return f"{path}?{given}" if given else path
+
+
+def resource(key: Key | FeedEventView, action: str = "") -> str:
+    return section(key.namespace, f"{key.kind.lower()}s/{key.name}" + (f"/{action}" if action else ""))
+
+
+def offering(namespace: str, one: OfferingView) -> str:
+    return section(namespace, "offering", broker=one.broker, offering=one.id)
+
+
+def provision(namespace: str, plan: PlanView) -> str:
+    return section(namespace, "provision", broker=plan.broker, offering=plan.offering_id, plan=plan.name)

@@ -1,0 +1,61 @@
+"""The console's way to the platform, and the little that it remembers between pages."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from threading import Lock
+from typing import Any, TypeVar
+
+from osb_cli.client import Client, Endpoint, Failure, NoCredentials, Unreachable
+
+T = TypeVar("T")
+
+_REMEMBERED_SECONDS = 60
+
+
+def _in_buttons(refusal: str) -> str:
+    return refusal.replace("add confirm=true", "confirm").replace("add cascade=true", "try again")
+
+
+class Connection:
+    def __init__(self, locate: Callable[[], Endpoint], namespace: str | None) -> None:
+        """`namespace` is the one that the user named, if any."""
+        self.namespace = namespace
+        self.endpoint = locate()
+        self.notices: deque[str] = deque(maxlen=20)
+        """What the next page has to tell."""
+        self._locate = locate
+        self._lock = Lock()
+        self._client: Client | None = self._connect()
+        self._remembered: dict[object, tuple[float, Any]] = {}
+
+    @property
+    def client(self) -> Client:
+        with self._lock:
+            if self._client is None:
+                try:
+                    self.endpoint = self._locate()
+                except Failure as failure:
+                    raise (Unreachable if self.endpoint.emulator else NoCredentials)(str(failure)) from failure
+                self._client = self._connect()
+            return self._client
+
+    def start_over(self) -> None:
+        """botocore reads a credentials file once, so only a new session sees that the user has signed in again."""
+        with self._lock:
+            self._client, self._remembered = None, {}
+
+    def remember(self, key: object, find: Callable[[], T]) -> T:
+        """For a minute. It is for what frames every page, and never for a resource's state."""
+        found = self._remembered.get(key)
+        if found is None or time.monotonic() - found[0] > _REMEMBERED_SECONDS:
+            found = self._remembered[key] = time.monotonic(), find()
+        value: T = found[1]
+        return value
+
+    def close(self) -> None:
+        if self._client:
+            self._client.close()
+
+    def _connect(self) -> Client:
+        return Client(self.endpoint, attempts=2, on_warning=self.notices.append, reword=_in_buttons)

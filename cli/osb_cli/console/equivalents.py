@@ -1,0 +1,94 @@
+"""What a form does, as a manifest and as a command."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from osb_cli.client import Failure
+from osb_cli.display.formats import as_text, to_json, to_yaml
+from osb_cli.documents import canonical
+from osb_cli.inputs.parameters import read_parameters
+from osb_platform.model.names import Key, Kind
+from osb_platform.support.jsontext import leaves
+from osb_platform.support.scalars import Schema
+
+_VALUES = {"offering": "--offering", "plan": "--plan", "broker": "--broker", "ttlSeconds": "--ttl", "type": "--type"}
+_LISTS = {"parametersFrom": "--parameters-from", "readers": "--reader"}
+_SWITCHES = {"deletionProtection": "protect", "flatten": "flatten", "stableSecretName": "stable-secret-name"}
+
+
+class _NoFlagError(Exception):
+    """Flags cannot say exactly this."""
+
+
+def manifest(key: Key, labels: Any, spec: dict[str, Any]) -> str:
+    metadata = {"name": key.name, "namespace": key.namespace, **({"labels": labels} if labels else {})}
+    return to_yaml({"kind": key.kind.value, "metadata": metadata, "spec": spec})
+
+
+def command(key: Key, labels: Any, spec: dict[str, Any], schema: Schema, before: dict[str, Any] | None) -> str:
+    """`before` has the labels and spec of what is being changed. `schema` is what types the command's `-p`."""
+    verb = f"update {key.kind.lower()}" if before else "provision" if key.kind is Kind.INSTANCE else "bind"
+    old = before or {"labels": {}, "spec": {}}
+    with suppress(_NoFlagError):
+        flags = [*_spec_flags(old["spec"], spec, schema), *_label_flags(old["labels"], labels)]
+        if flags and all(word.isprintable() for flag in flags for word in flag):
+            lines = [f"osb {verb} {shlex.quote(key.name)} -n {key.namespace}", *map(shlex.join, flags)]
+            return (" " if sum(map(len, lines)) < 50 else " \\\n  ").join(lines)
+    # No line of the manifest can be the terminator: those that start a line are its own three keys.
+    return f"osb apply -n {key.namespace} -f - <<'END'\n{manifest(key, labels, spec)}\nEND"
+
+
+def _spec_flags(old: dict[str, Any], new: dict[str, Any], schema: Schema) -> Iterator[list[str]]:
+    for name in dict.fromkeys([*new, *old]):
+        value = new.get(name)
+        if canonical(value) == canonical(old.get(name)) or name == "instanceNamespace":
+            continue
+        if name == "parameters":
+            yield from _parameter_flags(old.get(name, {}), new.get(name, {}), schema)
+        elif name == "instance":
+            yield ["--instance", "/".join(filter(None, [new.get("instanceNamespace"), value]))]
+        elif name not in new:
+            yield ["--unset", name]
+        elif name in _VALUES:
+            yield [_VALUES[name], as_text(value)]
+        elif name in _LISTS and value and isinstance(value, list):
+            yield from ([_LISTS[name], as_text(one)] for one in value)
+        elif name in _SWITCHES and (value is True or name in old):
+            yield [f"--{'' if value else 'no-'}{_SWITCHES[name]}"]
+        elif not (name in _SWITCHES and value is False):
+            raise _NoFlagError
+
+
+def _parameter_flags(old: Any, new: Any, schema: Schema) -> Iterator[list[str]]:
+    if not isinstance(new, dict):
+        raise _NoFlagError
+    was, now = dict(leaves(old)), dict(leaves(new))
+    for path, value in now.items():
+        if path not in was or canonical(was[path]) != canonical(value):
+            if value is None:  # in a merge patch, that removes
+                raise _NoFlagError
+            yield ["-p", _assignment(path, value, schema)]
+    for path in was.keys() - now.keys():
+        if len(path) > 1 or path[0] in new or not path[0].isidentifier():
+            raise _NoFlagError
+    yield from (["--unset", f"parameters.{name}"] for name in old if name not in new)
+
+
+def _assignment(path: tuple[str, ...], value: Any, schema: Schema) -> str:
+    """The plainest spelling that the command reads as this very value."""
+    name = ".".join(step.replace(".", "\\.") for step in path)
+    for text in (as_text(value), to_json(value, None)):
+        with suppress(Failure):
+            read = list(leaves(read_parameters(None, [(name, text)], schema)))
+            if "=" not in name and canonical(read) == canonical([(path, value)]):
+                return f"{name}={text}"
+    raise _NoFlagError
+
+
+def _label_flags(old: dict[str, str], new: Any) -> Iterator[list[str]]:
+    if not (isinstance(new, dict) and all(isinstance(value, str) for value in new.values())):
+        raise _NoFlagError
+    yield from (["-l", f"{name}={value}"] for name, value in new.items() if old.get(name) != value)
+    yield from (["--unset", f"labels.{name}"] for name in old if name not in new)

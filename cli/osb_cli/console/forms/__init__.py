@@ -1,0 +1,1 @@
+"""Forms made from JSON Schemas. They judge nothing: the API's dry run does."""

@@ -1,0 +1,232 @@
+"""From a schema and a draft to the controls of a form. Whatever a control could not give back exactly gets JSON."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from osb_cli.console.forms.draft import (
+    AS_JSON,
+    BLANK,
+    REST,
+    Draft,
+    OptionalArray,
+    OptionalObject,
+    Unreadable,
+    control_name,
+    plain,
+    read_number,
+    unreadable,
+)
+from osb_cli.console.forms.shape import Shape
+from osb_cli.display.formats import as_text, to_json
+from osb_cli.documents import canonical
+from osb_cli.text import UNPRINTABLE
+from osb_platform.model.views import FieldError
+from osb_platform.support.faults import dotted
+from osb_platform.support.jsontext import digest
+from osb_platform.support.pointers import FieldPath
+
+_MOST_FIELDS = 600
+_DEEPEST = 12
+_MOST_PICKS = 4
+_LIMITS = {
+    "minimum": "at least {}",
+    "exclusiveMinimum": "above {}",
+    "maximum": "at most {}",
+    "exclusiveMaximum": "below {}",
+    "minLength": "at least {} characters",
+    "maxLength": "up to {} characters",
+    "minItems": "at least {} items",
+    "maxItems": "up to {} items",
+    "format": "{}",
+    "pattern": "like {}",
+}
+
+
+@dataclass
+class Pick:
+    """The choice between a value's alternatives. These can have alternatives in turn."""
+
+    level: int
+    names: list[str]
+    chosen: int
+
+
+@dataclass
+class Field:
+    path: FieldPath
+    label: str
+    required: bool = False
+    kind: str = AS_JSON
+    """text, number, choice, json, rest, object or array; or `closed`, for an object that contains its own kind."""
+    text: str = ""
+    description: str = ""
+    limits: str = ""
+    default: str = ""
+    options: list[tuple[str, str]] = field(default_factory=list)
+    picks: list[Pick] = field(default_factory=list)
+    children: list["Field"] = field(default_factory=list)
+    keep: bool = False
+    has_form: bool = False
+    """It is shown as JSON only because the user asked."""
+    faults: list[str] = field(default_factory=list)
+
+    @property
+    def id(self) -> str:
+        return "f" + digest([self.path, self.kind == "rest"])[:10]
+
+    def name(self, kind: str = "") -> str:
+        return control_name(kind or self.kind, self.path)
+
+    def walk(self) -> Iterator["Field"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+def draw(draft: Draft, part: str, label: str, schema: Any) -> Field:
+    value = draft.values.get(part, BLANK)
+    # A part is an object whatever its schema says, and an empty one is as good as none.
+    return _Drawing(draft).field(Field((part,), label), Shape.of(schema), value or BLANK, frozenset())
+
+
+def place_faults(parts: Sequence[Field], errors: Sequence[FieldError]) -> list[tuple[str, Field | None]]:
+    """Put each beside the field that it is most nearly about. Gives every fault of the form, for a summary."""
+    fields = {dotted(one.path): one for part in parts for one in part.walk() if one.kind != "rest"}
+    unplaced: list[tuple[str, Field | None]] = []
+    for error in errors:
+        missing = re.fullmatch(r'"(.*)" is a required property', error.message)
+        about = f"{error.field}.{missing[1]}" if missing else error.field
+        nearest = max(
+            (name for name in fields if f"{about}.".startswith((f"{name}.", f"{name}["))), key=len, default=""
+        )
+        if nearest == about:
+            fields[about].faults.append("This is required." if missing else error.message)
+        elif nearest and nearest != "spec":
+            within = error.field.removeprefix(nearest).removeprefix(".")
+            fields[nearest].faults.append(f"{within}: {error.message}" if within else error.message)
+        else:
+            unplaced.append((f"{error.field}: {error.message}".removeprefix(": "), None))
+    return [(f"{one.label}: {fault}", one) for part in parts for one in part.walk() for fault in one.faults] + unplaced
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str) and value != "" and not UNPRINTABLE.search(value)
+
+
+class _Drawing:
+    def __init__(self, draft: Draft) -> None:
+        self._views = draft.views
+        self._room = _MOST_FIELDS
+
+    def field(self, one: Field, shape: Shape, value: Any, within: frozenset[int]) -> Field:
+        """`within` has the subschemas of the objects around it, by identity."""
+        one.description = shape.words("description")
+        if shape.has("default"):
+            one.default = as_text(shape.keyword("default"))
+        shape, value = self._decide(one, shape, value)
+        limits = ((phrase, shape.keyword(keyword)) for keyword, phrase in _LIMITS.items())
+        one.limits = "; ".join(phrase.format(limit) for phrase, limit in limits if type(limit) in (int, float, str))
+        kind = self._kind(shape, value, len(one.path))
+        as_json = self._views.get(("view", one.path)) == AS_JSON
+        if isinstance(value, Unreadable):
+            one.text, one.faults, one.has_form = value.text, [value.why], as_json
+        elif kind == AS_JSON or (as_json and kind in ("object", "array") and not any(unreadable(value))):
+            one.text, one.has_form = "" if plain(value) is BLANK else to_json(plain(value)), kind != AS_JSON
+        elif kind == "object" and value is BLANK and (own := _own(shape)) and own <= within:
+            one.kind = "closed"
+        else:
+            one.kind = kind
+            self._fill(one, shape, value, within)
+        return one
+
+    def _decide(self, one: Field, shape: Shape, value: Any) -> tuple[Shape, Any]:
+        for level in range(_MOST_PICKS):
+            if shape.choices or not (alternatives := shape.alternatives):
+                break
+            names, shapes = [name for name, _ in alternatives], [each for _, each in alternatives]
+            indexes = {str(index): index for index in range(len(shapes))}
+            chosen, shown = (
+                indexes.get(self._views.get((f"{view}{level}", one.path), "")) for view in ("pick", "shown")
+            )
+            if chosen is None or (chosen == shown and self._views.get(("view", one.path))):
+                given = plain(value)
+                chosen = 0 if given is BLANK else max(indexes.values(), key=lambda index: shapes[index].likeness(given))
+            elif shown is not None and chosen != shown:
+                value = _carried_over(value, shapes[shown], shapes[chosen])
+            if len(shapes) > 1:
+                one.picks.append(Pick(level, names, chosen))
+            shape = shapes[chosen]
+        return shape, value
+
+    def _kind(self, shape: Shape, value: Any, depth: int) -> str:
+        blank = value is BLANK
+        if shape.choices and depth > 1:
+            return "choice"
+        match shape.types if depth > 1 else ["object"]:
+            case ["string"] if blank or _is_text(value):
+                return "text"
+            case ["number"] if blank or type(value) in (int, float) or _is_typo(value):
+                return "number"
+            case ["object"] if (blank or isinstance(value, dict)) and 0 < len(shape.properties) <= self._room:
+                return "object" if depth < _DEEPEST else AS_JSON
+            case ["array"] if blank or (isinstance(value, list) and len(value) <= self._room):
+                return "array" if depth < _DEEPEST else AS_JSON
+        return AS_JSON
+
+    def _fill(self, one: Field, shape: Shape, value: Any, within: frozenset[int]) -> None:
+        if one.kind in ("object", "array"):
+            one.keep = not isinstance(value, OptionalObject | OptionalArray) and plain(value) in ({}, [])
+        if one.kind == "object":
+            self._members(one, shape, {} if value is BLANK else value, within | _own(shape))
+        elif one.kind == "array":
+            items = [] if value is BLANK else value
+            self._room -= len(items)
+            for index, item in enumerate(items):
+                child = Field((*one.path, index), f"Item {index + 1}")
+                one.children.append(self.field(child, shape.item(index), item, frozenset()))
+        elif one.kind == "choice":
+            given = plain(value)
+            labels = {canonical(choice): title or as_text(choice) or '""' for choice, title in shape.choices}
+            options = {to_json(choice, None): labels[canonical(choice)] for choice, _ in shape.choices}
+            one.text = "" if given is BLANK else to_json(given, None)
+            one.options = list((options if one.text in ("", *options) else options | {one.text: one.text}).items())
+            one.default = labels.get(canonical(shape.keyword("default")), one.default) if one.default else ""
+        else:
+            one.text = "" if value is BLANK else as_text(value)
+
+    def _members(self, one: Field, shape: Shape, members: dict[str, Any], within: frozenset[int]) -> None:
+        self._room -= len(shape.properties)
+        for name in sorted(shape.properties, key=lambda name: name not in shape.required):
+            member = shape.member(name)
+            child = Field((*one.path, name), member.words("title") or name or '""', name in shape.required)
+            one.children.append(self.field(child, member, members.get(name, BLANK), within))
+        others = plain({name: value for name, value in members.items() if name not in shape.properties})
+        rest = Field(one.path, "Other properties", kind="rest", text=to_json(others) if others else "")
+        if isinstance(stuck := members.get(REST), Unreadable):
+            rest.text, rest.faults = stuck.text, [stuck.why]
+        if rest.text or shape.keyword("additionalProperties") is not False or shape.has("patternProperties"):
+            one.children.append(rest)
+
+
+def _own(shape: Shape) -> frozenset[int]:
+    return frozenset(id(part) for part in shape.parts if "properties" in part)
+
+
+def _is_typo(value: Any) -> bool:
+    """Text in a number's control, which stays there beside the API's complaint."""
+    return _is_text(value) and "\n" not in value and bool(value.strip()) and read_number(value) == value
+
+
+def _carried_over(value: Any, old: Shape, new: Shape) -> Any:
+    """What still applies, when the user turns from one alternative to another."""
+    if isinstance(value, dict) and new.types == ["object"]:
+        kept = {name: one for name, one in value.items() if name in new.properties or name not in old.properties}
+        fixed = {name: own[0][0] for name in new.properties if len(own := new.member(name).choices) == 1}
+        return OptionalObject(
+            new.starting_value() | {name: one for name, one in kept.items() if one is not BLANK} | fixed
+        )
+    if plain(value) is not BLANK and new.likeness(plain(value))[0]:
+        return value
+    return (new.starting_value() or BLANK) if new.types == ["object"] else BLANK

@@ -1,0 +1,158 @@
+"""A JSON Schema of any draft, as far as it tells how to draw a value. A broker wrote it, so anything is tolerated."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from osb_cli.documents import canonical
+from osb_platform.support import pointers
+
+_MOST_PARTS = 64
+_TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
+_IMPLIED_BY = {"properties": "object", "required": "object", "items": "array"}
+
+
+def type_of(value: Any) -> str:
+    return next((name for kind, name in _TYPES.items() if isinstance(value, kind)), "null")
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _mapped(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The subschemas that all hold for one value, with `$ref` and `allOf` followed."""
+
+    root: Any
+    parts: tuple[dict[str, Any], ...]
+    decided: frozenset[int] = frozenset()
+    """The lists of alternatives from which one has been taken into `parts`, by identity."""
+
+    @classmethod
+    def of(cls, root: Any) -> Self:
+        return cls(root, ())._with([root])
+
+    def _with(self, waiting: list[Any]) -> Self:
+        parts: dict[int, dict[str, Any]] = {}
+        while waiting and len(parts) < _MOST_PARTS:
+            if isinstance(part := waiting.pop(0), dict) and id(part) not in parts:
+                parts[id(part)] = part
+                if isinstance(target := part.get("$ref"), str) and (target == "#" or target.startswith("#/")):
+                    waiting.append(pointers.resolve(self.root, target[1:]))
+                waiting += _listed(part.get("allOf"))[:_MOST_PARTS]
+        return type(self)(self.root, tuple(parts.values()))
+
+    def keyword(self, name: str) -> Any:
+        return next((part[name] for part in self.parts if name in part), None)
+
+    def words(self, name: str) -> str:
+        return value if isinstance(value := self.keyword(name), str) else ""
+
+    def has(self, name: str) -> bool:
+        return any(name in part for part in self.parts)
+
+    @cached_property
+    def types(self) -> list[str]:
+        """Without null, which has no control of its own. An integer is a number. Empty if the schema does not say."""
+        declared = _listed(self.keyword("type")) or [self.keyword("type")]
+        names = ["number" if name == "integer" else name for name in declared]
+        implied = [name for keyword, name in _IMPLIED_BY.items() if not self.has("type") and self.has(keyword)]
+        return list(dict.fromkeys(name for name in [*names, *implied] if name in _TYPES.values()))
+
+    @cached_property
+    def properties(self) -> dict[str, list[Any]]:
+        """With those that a condition or a dependency brings, since only the API evaluates these."""
+        found: dict[str, list[Any]] = {}
+        for part in self.parts:
+            for name, schema in _mapped(part.get("properties")).items():
+                found.setdefault(name, []).append(schema)
+        for part in self.parts:
+            dependent = [*_mapped(part.get("dependencies")).values(), *_mapped(part.get("dependentSchemas")).values()]
+            for conditional in self._with([part.get("then"), part.get("else"), *dependent[:_MOST_PARTS]]).parts:
+                for name, schema in _mapped(conditional.get("properties")).items():
+                    found.setdefault(name, [schema])
+        return found
+
+    @cached_property
+    def required(self) -> set[str]:
+        return {name for part in self.parts for name in _listed(part.get("required")) if isinstance(name, str)}
+
+    def member(self, name: str) -> Self:
+        return self._with(list(self.properties[name]))
+
+    def item(self, index: int) -> Self:
+        for leading, others in (("prefixItems", "items"), ("items", "additionalItems")):
+            if isinstance(schemas := self.keyword(leading), list):
+                return self._with([schemas[index] if index < len(schemas) else self.keyword(others)])
+        return self._with([part.get("items") for part in self.parts])
+
+    @cached_property
+    def choices(self) -> list[tuple[Any, str]]:
+        """Every value that it allows, with its title, where they can be counted."""
+        if own := self._constants():
+            return [(value, "") for value in own]
+        each = [(one._constants(), one.words("title")) for one in map(self._alone, self._undecided())]
+        if each and all(values for values, _ in each):
+            return [(value, title if len(values) == 1 else "") for values, title in each for value in values]
+        return [(True, "Yes"), (False, "No")] if self.types == ["boolean"] else []
+
+    def _constants(self) -> list[Any]:
+        if self.has("const"):
+            return [self.keyword("const")]
+        return [None] if self.keyword("type") == "null" else _listed(self.keyword("enum"))
+
+    def _alone(self, schema: Any) -> Self:
+        return self._with([schema])
+
+    def _undecided(self) -> list[Any]:
+        lists = (_listed(part.get(keyword)) for part in self.parts for keyword in ("oneOf", "anyOf"))
+        return next((one for one in lists if one and id(one) not in self.decided), [])
+
+    @cached_property
+    def alternatives(self) -> list[tuple[str, Self]]:
+        """Of the first `oneOf`, `anyOf` or list of types that is still open: each with a name, and with this shape."""
+        schemas = self._undecided()
+        decided = self.decided | {id(schemas)} if schemas else self.decided
+        if not schemas and len(self.types) > 1:
+            schemas = [{"type": name} for name in self.types]
+        found = []
+        for own in map(self._alone, schemas[:_MOST_PARTS]):
+            if own.keyword("type") != "null":
+                found.append((own._name(), type(self)(self.root, own.parts + self.parts, decided)))
+        return found
+
+    def _name(self) -> str:
+        tags = [one[0] for name in self.properties if len(one := self.member(name)._constants()) == 1]
+        words = [tag for tag in tags if isinstance(tag, str)] or sorted(self.required) or list(self.properties)
+        return self.words("title") or ", ".join(words[:4] or self.types) or "other"
+
+    def likeness(self, value: Any) -> tuple[int, ...]:
+        """Greater for the alternative that a value is more likely meant for."""
+        if self.choices:
+            return (2 if canonical(value) in (canonical(choice) for choice, _ in self.choices) else 0,)
+        if self.types and type_of(value) not in self.types:
+            return (0,)
+        members = value if isinstance(value, dict) else {}
+        known = [name for name in self.properties if name in members]
+        contradicted = sum(
+            self.member(name).choices != [] and not self.member(name).likeness(members[name])[0] for name in known
+        )
+        return 1, -contradicted, len(known), -len(self.required - members.keys())
+
+    def starting_value(self, depth: int = 3) -> dict[str, Any]:
+        """What a new object must have, and the schema gives. Other defaults are the broker's to apply."""
+        start: dict[str, Any] = {}
+        for name in (name for name in self.properties if name in self.required):
+            member = self.member(name)
+            if member.has("default"):
+                start[name] = member.keyword("default")
+            elif len(member.choices) == 1:
+                start[name] = member.choices[0][0]
+            elif member.types == ["object"] and depth and len(self.required) <= _MOST_PARTS // 4:
+                start[name] = member.starting_value(depth - 1)
+        return start

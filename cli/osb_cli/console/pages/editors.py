@@ -1,0 +1,266 @@
+"""Provision, bind and update: one form, which differs in its schema and in what it holds fixed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from starlette.responses import Response
+
+from osb_cli.client import ApiError, Failure
+from osb_cli.client.resources import checked_name
+from osb_cli.console import addresses, equivalents
+from osb_cli.console.consent import PageReporter, Question
+from osb_cli.console.forms.draft import Draft, unreadable
+from osb_cli.console.forms.fields import Field, draw, place_faults
+from osb_cli.console.forms.settings import LABELS, settings_schema
+from osb_cli.console.forms.shape import Shape
+from osb_cli.console.pages import problems
+from osb_cli.console.pages.marketplace import named_offer
+from osb_cli.console.visit import Visit, if_permitted
+from osb_cli.documents import editable, instance_of
+from osb_cli.text import duration
+from osb_cli.workflows import delete
+from osb_cli.workflows.dependants import with_bindings
+from osb_cli.workflows.edit import create
+from osb_cli.workflows.marketplace import offers
+from osb_cli.workflows.plans import parameter_schema, plan_of, plans_of, shared_plan
+from osb_cli.workflows.share import guests_lost
+from osb_platform.model.names import Key, Kind, ProblemCode
+from osb_platform.model.views import BindingView, FieldError, InstanceView, PlanView
+
+_PARAMETERS, _SETTINGS, _LABELS = "spec.parameters", "spec", "metadata.labels"
+
+
+@dataclass(frozen=True)
+class _Subject:
+    """What a form is about."""
+
+    kind: Kind
+    title: str
+    verb: str
+    back: str
+    fixed: dict[str, Any]
+    """The part of the spec that the settings cannot change."""
+    plan: PlanView | None
+    schema: Any
+    plans: Sequence[PlanView] = ()
+    current: InstanceView | BindingView | None = None
+
+
+def provision(visit: Visit) -> Response:
+    namespace = visit.namespace or ""
+    everything = offers(visit.client, namespace)
+    offering, plans = named_offer(visit, everything)
+    name = visit.form.get("plan") or visit.query.get("plan") or plans[0].name
+    plan = next((one for one in plans if one.name == name), None)
+    fixed = {"offering": offering.name, "plan": name}
+    if sum(one.name == offering.name for one, _ in everything) > 1:
+        fixed["broker"] = offering.broker
+    back, schema = addresses.offering(namespace, offering), plan and plan.schemas.provision
+    subject = _Subject(Kind.INSTANCE, f"Provision {offering.name}", "Provision", back, fixed, plan, schema, plans)
+    return _Editor(visit, subject).respond()
+
+
+def bind(visit: Visit) -> Response:
+    namespace = visit.namespace or ""
+    owner = checked_name("namespace", visit.query.get("owner") or namespace)
+    instance = Key(Kind.INSTANCE, owner, checked_name("instance", visit.query.get("instance", "")))
+    is_own = owner == namespace
+    fixed = {"instance": instance.name} | ({} if is_own else {"instanceNamespace": owner})
+    back = addresses.resource(instance) if is_own else addresses.section(namespace, "instances")
+    plan = _plan_to_bind(visit, instance)
+    subject = _Subject(Kind.BINDING, f"Bind to {instance.name}", "Bind", back, fixed, plan, plan and plan.schemas.bind)
+    return _Editor(visit, subject).respond()
+
+
+def update_instance(visit: Visit) -> Response:
+    key = visit.key(Kind.INSTANCE)
+    current = visit.client.instance(key.namespace, key.name).get()
+    own, plans = plan_of(visit.client, current), plans_of(visit.client, current)
+    fixed, plan = _not_settings(current), own
+    if (name := visit.form.get("plan")) and not (own and name == own.name):
+        fixed["plan"], plan = name, next((one for one in plans if one.name == name and not one.removed), None)
+    schema = plan and (plan.schemas.update or plan.schemas.provision)
+    offered = [one for one in plans if one == own or not one.removed]
+    back = addresses.resource(key)
+    subject = _Subject(key.kind, f"Update {key.name}", "Update", back, fixed, plan, schema, offered, current)
+    return _Editor(visit, subject).respond()
+
+
+def update_binding(visit: Visit) -> Response:
+    key = visit.key(Kind.BINDING)
+    current = visit.client.binding(key.namespace, key.name).get()
+    plan, back = _plan_to_bind(visit, instance_of(current)), addresses.resource(key)
+    fixed, schema = _not_settings(current), plan and plan.schemas.bind
+    return _Editor(
+        visit, _Subject(key.kind, f"Update {key.name}", "Update", back, fixed, plan, schema, (), current)
+    ).respond()
+
+
+def _plan_to_bind(visit: Visit, instance: Key) -> PlanView | None:
+    if instance.namespace != visit.namespace:
+        return if_permitted(lambda: shared_plan(visit.client, visit.namespace or "", instance))
+    return if_permitted(lambda: plan_of(visit.client, visit.client.instance(instance.namespace, instance.name).get()))
+
+
+def _not_settings(current: InstanceView | BindingView) -> dict[str, Any]:
+    in_form = {"parameters", *settings_schema(current.kind)["properties"]}
+    return {name: value for name, value in editable(current)["spec"].items() if name not in in_form}
+
+
+def _version(current: InstanceView | BindingView) -> str:
+    return f"{current.metadata.uid} {current.metadata.generation}"
+
+
+@dataclass
+class _Verdict:
+    """What came of checking or sending the form."""
+
+    status: int = 200
+    errors: list[FieldError] = field(default_factory=list)
+    cause: str = ""
+    detail: str = ""
+    question: Question | None = None
+    passed: bool = False
+
+
+class _Editor:
+    def __init__(self, visit: Visit, subject: _Subject) -> None:
+        self._visit, self._subject = visit, subject
+        current = subject.current
+        self._name = current.metadata.name if current else visit.form.get("name", "").strip()
+        self._key = Key(subject.kind, visit.namespace or "", self._name)
+        self._settings = settings_schema(subject.kind)
+        self._version = visit.form.get("version", _version(current) if current else "")
+        """Of the resource from which the form started."""
+        self._draft = Draft.posted(visit.posted) if visit.is_post else self._first_draft()
+
+    def _first_draft(self) -> Draft:
+        if self._subject.current is None:
+            return Draft({_PARAMETERS: Shape.of(self._subject.schema).starting_value()})
+        written = editable(self._subject.current)
+        settings = {name: value for name, value in written["spec"].items() if name in self._settings["properties"]}
+        parameters = self._subject.current.spec.parameters
+        return Draft({_PARAMETERS: parameters, _SETTINGS: settings, _LABELS: written["labels"]})
+
+    def respond(self) -> Response:
+        button, verdict = self._visit.form.get("do", ""), _Verdict()
+        if button not in ("check", "send"):
+            self._draft.press(button)
+        elif any(unreadable(self._draft.values)):
+            verdict.status = 422
+        else:
+            self._draft.tidy()
+            verdict = self._submit(dry_run=button == "check")
+            if verdict.passed and button == "send":
+                return self._visit.go_to(addresses.resource(self._key))
+        return self._render(verdict)
+
+    def _spec(self) -> dict[str, Any]:
+        settings, parameters = self._draft.value(_SETTINGS), self._draft.value(_PARAMETERS)
+        own = settings if isinstance(settings, dict) else {}
+        return self._subject.fixed | own | ({} if parameters == {} else {"parameters": parameters})
+
+    def _own_faults(self) -> list[FieldError]:
+        """What the API would not see. The JSON editor must not disable or unshare, which need consent."""
+        faults = []
+        try:
+            checked_name("name", self._name)
+        except Failure as failure:
+            faults.append(
+                FieldError(field="metadata.name", message=str(failure) if self._name else "This is required.")
+            )
+        settings, known = self._draft.value(_SETTINGS), self._settings["properties"]
+        if not (isinstance(settings, dict) and settings.keys() <= known.keys()):
+            faults.append(FieldError(field=_SETTINGS, message=f"Write an object with any of {', '.join(known)}."))
+        if not isinstance(self._draft.value(_LABELS), dict):
+            faults.append(FieldError(field=_LABELS, message="Write an object."))
+        return faults
+
+    def _submit(self, dry_run: bool) -> _Verdict:
+        if faults := self._own_faults():
+            return _Verdict(422, faults)
+        try:
+            if self._subject.current:
+                self._update(self._subject.current, dry_run)
+            else:
+                handle, labels = self._visit.client.resource(self._key), self._draft.value(_LABELS)
+                if dry_run:
+                    handle.put(self._spec(), labels=labels, if_absent=True, dry_run=True)
+                else:
+                    create(handle, self._spec(), labels)
+        except Question as question:
+            return _Verdict(422 if question.complaint else 200, question=question)
+        except Failure as failure:
+            status, cause = problems.cause_of(self._visit, failure)
+            errors = failure.errors if isinstance(failure, ApiError) else []
+            if isinstance(failure, ApiError) and failure.code == ProblemCode.ALREADY_EXISTS:
+                errors = [FieldError(field="metadata.name", message=f"{self._key} exists already.")]
+            return _Verdict(status, errors) if errors else _Verdict(status, cause=cause, detail=str(failure))
+        return _Verdict(passed=True)
+
+    def _update(self, current: InstanceView | BindingView, dry_run: bool) -> None:
+        if self._version != _version(current):
+            self._version = _version(current)
+            raise Failure(
+                f"{self._key} has changed since you opened this form. Your input is kept: send it again to overwrite "
+                "that change, or load the form again to start from it."
+            )
+        # A client that names none of the later fields may be taken for one that does not know them.
+        later: dict[str, Any] = {"sharedWith": []} if isinstance(current, InstanceView) else {"flatten": False}
+        spec = later | self._spec()
+        put = partial(
+            self._visit.client.resource(self._key).put, spec, labels=self._draft.value(_LABELS), if_unchanged=current
+        )
+        risks, confirm = [], False
+        try:
+            put(dry_run=True)
+        except ApiError as refusal:
+            if refusal.code != ProblemCode.PLAN_DRIFTED:
+                raise
+            risks, confirm = [refusal.detail], True
+            put(dry_run=True, confirm=True)
+        if dry_run:
+            return
+        if isinstance(current, InstanceView) and (ttl := spec.get("ttlSeconds")) not in (
+            None,
+            current.spec.ttl_seconds,
+        ):
+            doomed = with_bindings(self._visit.client, [current])
+            risks += [f"in {duration(ttl)}, {loss}" for loss in [*map(delete.loss, doomed), *guests_lost(current)]]
+        if risks:
+            PageReporter(self._visit, self._name).confirm("This update needs your consent:", risks)
+        put(confirm=confirm)
+
+    def _render(self, verdict: _Verdict) -> Response:
+        subject, draft = self._subject, self._draft
+        name, plan = Field(("metadata.name",), "Name", True, "text", self._name), Field(("spec.plan",), "Plan")
+        parts = [
+            draw(draft, _PARAMETERS, "Parameters", subject.schema),
+            draw(draft, _SETTINGS, "Settings", self._settings),
+            draw(draft, _LABELS, "Labels", LABELS),
+        ]
+        faults = place_faults([name, *([plan] if subject.plans else []), *parts], verdict.errors)
+        key, labels = replace(self._key, name=self._name or "NAME"), draft.value(_LABELS)
+        before = editable(subject.current) if subject.current else None
+        schema = parameter_schema(subject.plan, subject.kind)
+        is_lost = verdict.cause in ("signed-out", "unreachable")
+        return (self._visit.render_offline if is_lost else self._visit.render)(
+            "editor.html",
+            verdict.status,
+            subject=subject,
+            verdict=verdict,
+            faults=faults,
+            name=name,
+            plan=plan,
+            parts=parts,
+            version=self._version,
+            has_settings=bool(
+                draft.value(_SETTINGS) or labels or any(one.faults for part in parts[1:] for one in part.walk())
+            )
+            or '["spec"' in self._visit.form.get("do", ""),
+            command=equivalents.command(key, labels, self._spec(), schema, before),
+            manifest=equivalents.manifest(key, labels, self._spec()),
+            may_write=is_lost or self._visit.may_write(),
+        )

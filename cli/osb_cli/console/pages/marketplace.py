@@ -1,0 +1,62 @@
+"""Offerings, and an offering's plans side by side."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
+
+from starlette.responses import Response
+
+from osb_cli.client import NotFound
+from osb_cli.console.visit import Visit
+from osb_cli.display.marketplace import parameter_rows
+from osb_cli.namespace import DEFAULT_NAMESPACE
+from osb_cli.workflows.marketplace import Offers, matches, offers
+from osb_platform.model.names import BUILT_IN
+from osb_platform.model.views import OfferingView, PlanView
+from osb_platform.support.scalars import Schema
+
+_MOST_TAGS = 24
+_MOST_PARAMETERS = 200
+
+
+def choose_namespace(visit: Visit) -> Response:
+    """Each namespace has a marketplace of its own."""
+    return visit.render("choose.html", choices=sorted({DEFAULT_NAMESPACE, *(visit.namespaces() or ())}))
+
+
+def browse(visit: Visit) -> Response:
+    everything = offers(visit.client, visit.namespace or "", free="free" in visit.query)
+    words, tag = visit.query.get("q", "").split(), visit.query.get("tag")
+    found = [(one, plans) for one, plans in everything if matches(one, plans, words) and (not tag or tag in one.tags)]
+    tags = Counter(name for one, _ in everything for name in dict.fromkeys(one.tags))
+    return visit.render(
+        "marketplace.html",
+        found=found,
+        tags=sorted({name for name, _ in tags.most_common(_MOST_TAGS)} | ({tag} if tag else set())),
+        has_broker="free" in visit.query or any(one.broker != BUILT_IN.name for one, _ in everything),
+    )
+
+
+def named_offer(visit: Visit, everything: Offers) -> tuple[OfferingView, Sequence[PlanView]]:
+    for one, plans in everything:
+        if (one.broker, one.id) == (visit.query.get("broker"), visit.query.get("offering")):
+            return one, plans
+    raise NotFound(404, "Not Found", f"the marketplace of {visit.namespace} has no such offering")
+
+
+def offering(visit: Visit) -> Response:
+    one, plans = named_offer(visit, offers(visit.client, visit.namespace or ""))
+    purposes = {"provision": "Parameters", "update": "Update parameters", "bind": "Bind parameters"}
+    tables = {title: _parameters(plans, purpose) for purpose, title in purposes.items()}
+    if tables["Update parameters"] == tables["Parameters"]:
+        del tables["Update parameters"]
+    return visit.render("offering.html", offering=one, plans=plans, tables=tables)
+
+
+def _parameters(plans: Sequence[PlanView], purpose: str) -> dict[str, dict[int, tuple[str, str]]]:
+    """Each parameter's type and description, by the index of each plan that has it."""
+    table: dict[str, dict[int, tuple[str, str]]] = {}
+    for index, plan in enumerate(plans):
+        for name, kind, words in islice(parameter_rows(Schema.of(getattr(plan.schemas, purpose))), _MOST_PARAMETERS):
+            table.setdefault(str(name), {})[index] = str(kind), str(words)
+    return table

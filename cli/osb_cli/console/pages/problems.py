@@ -1,0 +1,36 @@
+"""The pages that stand in for one that cannot be shown."""
+
+from starlette.responses import Response
+
+from osb_cli.client import ApiError, Failure, Forbidden, NoCredentials, NotFound, Unauthenticated, Unreachable
+from osb_cli.console.visit import Visit
+
+LOST_PLATFORM = (NoCredentials, Unauthenticated, Unreachable)
+"""After these, a page can ask the platform nothing more."""
+
+
+def cause_of(visit: Visit, failure: Failure) -> tuple[int, str]:
+    """The status, and the template's word for it. A lost platform is looked for anew by the next request."""
+    if isinstance(failure, LOST_PLATFORM):
+        visit.connection.start_over()
+        return (502, "unreachable") if isinstance(failure, Unreachable) else (401, "signed-out")
+    if isinstance(failure, Forbidden):
+        return 403, "forbidden"
+    if isinstance(failure, NotFound):
+        return 404, "missing"
+    if isinstance(failure, ApiError):
+        return (502, "broken") if failure.status >= 500 else (failure.status, "refused")
+    return 400, "refused"
+
+
+def explain(visit: Visit, failure: Failure) -> Response:
+    status, cause = cause_of(visit, failure)
+    return visit.render_offline("problem.html", status, cause=cause, detail=str(failure), is_post=visit.is_post)
+
+
+def no_such_page(visit: Visit) -> Response:
+    return visit.render_offline("problem.html", 404, cause="missing", detail="", is_post=False)
+
+
+def own_fault(visit: Visit) -> Response:
+    return visit.render_offline("problem.html", 500, cause="bug", detail="", is_post=visit.is_post)

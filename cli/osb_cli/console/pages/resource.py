@@ -1,0 +1,92 @@
+"""The page of one broker, instance or binding."""
+
+from collections import deque
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any
+
+from starlette.responses import Response
+
+from osb_cli.client import Failure, NotFound
+from osb_cli.console.pages import actions, problems
+from osb_cli.console.visit import Visit, if_permitted
+from osb_cli.display import describe
+from osb_cli.documents import key_of, operation_of
+from osb_cli.workflows.advice import next_steps
+from osb_platform.model.names import Key, Kind
+from osb_platform.model.views import BindingView, Document, EventView, InstanceView, OperationView
+from osb_platform.support.jsontext import leaves
+
+_MOST_EVENTS = 60
+_MOST_BINDINGS = 50
+
+
+def show(kind: Kind, visit: Visit) -> Response:
+    key = visit.key(kind)
+    try:
+        document = visit.client.resource(key).get()
+    except NotFound:
+        if events := _history(visit, key):
+            return visit.render("gone.html", 404, key=key, events=events)
+        raise
+    return render(visit, document)
+
+
+def reveal(visit: Visit) -> Response:
+    """A page of its own, which only a POST gives: no link, prefetch or refresh reads the secret."""
+    key = visit.key(Kind.BINDING)
+    binding = visit.client.binding(key.namespace, key.name)
+    try:
+        credentials = binding.credentials()
+    except problems.LOST_PLATFORM:
+        raise
+    except Failure as failure:
+        return actions.refused(visit, key, "The credentials cannot be shown.", failure)
+    return visit.render("credentials.html", key=key, values=_flat(credentials))
+
+
+def render(visit: Visit, document: Document) -> Response:
+    key, operation = key_of(document), operation_of(document)
+    bindings = None
+    if isinstance(document, InstanceView):
+        listing = visit.client.bindings(key.namespace, instance=key.name)
+        bindings = if_permitted(lambda: listing.page(size=_MOST_BINDINGS).items) if document.status.bindings else []
+    return visit.render(
+        "resource.html",
+        document=document,
+        key=key,
+        facts=_shown(describe.facts(document)),
+        parameters=_flat(document.spec.parameters) if isinstance(document, InstanceView | BindingView) else [],
+        operation=operation,
+        operation_facts=_shown(describe.operation_facts(operation)) if operation else [],
+        progress=_progress(operation) if operation else None,
+        advice=next_steps(visit.client, document),
+        actions={one.name: one for one in actions.of(key.kind) if one.applies(document)},
+        bindings=bindings,
+        events=[one for one in _history(visit, key) or () if one.uid == document.metadata.uid],
+        may_write=visit.may_write(),
+    )
+
+
+def _history(visit: Visit, key: Key) -> list[EventView] | None:
+    """The newest first."""
+    try:
+        return if_permitted(lambda: list(reversed(deque(visit.client.resource(key).events(), _MOST_EVENTS))))
+    except NotFound:
+        return None
+
+
+def _shown(fields: Iterable[tuple[str, Any]]) -> list[tuple[str, str]]:
+    return [(name, str(value)) for name, value in fields if value]
+
+
+def _flat(values: dict[str, Any]) -> list[tuple[str, Any]]:
+    return [(".".join(path), value) for path, value in leaves(values)]
+
+
+def _progress(operation: OperationView) -> float | None:
+    """By how long such operations have taken before. None where that is unknown, or has passed."""
+    now, end = datetime.now(UTC), operation.expected_finish_at
+    if end is None or not operation.started_at <= now < end:
+        return None
+    return round((now - operation.started_at) / (end - operation.started_at), 3)

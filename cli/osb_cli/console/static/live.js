@@ -1,0 +1,51 @@
+// Keeps the parts marked data-live up to date, and says so when it cannot: a stale page must not pass for progress.
+
+const seen = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, part.outerHTML]));
+
+function isInUse(part) {
+  const selection = getSelection();
+  const hasInput = [...part.querySelectorAll("input:not([type=hidden])")].some((input) => input.value);
+  return hasInput || (part.contains(document.activeElement) && !document.activeElement.id)
+    || (!selection.isCollapsed && part.contains(selection.anchorNode));
+}
+
+function show(page) {
+  for (const fresh of page.querySelectorAll("[data-live]")) {
+    const part = document.getElementById(fresh.id), focused = document.activeElement.id;
+    if (!part || seen.get(fresh.id) === fresh.outerHTML || isInUse(part)) continue;
+    seen.set(fresh.id, fresh.outerHTML);
+    Object.assign(part.dataset, fresh.dataset);
+    part.replaceChildren(...fresh.childNodes);
+    if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  }
+  document.dispatchEvent(new Event("refreshed"));
+}
+
+async function refresh() {
+  const stale = document.getElementById("stale");
+  try {
+    const answer = await fetch(location.href, { headers: { "X-Refresh": "1" } });
+    if (answer.status === 404) return location.reload();
+    const page = new DOMParser().parseFromString(await answer.text(), "text/html");
+    if (answer.ok) show(page);
+    else stale.textContent = `This page is out of date. ${page.querySelector("h1").textContent}.`;
+    stale.hidden = answer.ok;
+  } catch {
+    stale.textContent = "This page is out of date: osb ui no longer answers.";
+    stale.hidden = false;
+  }
+}
+
+function schedule() {
+  const pace = document.querySelector("[data-every]");
+  if (!pace) return;
+  // Quick while a short operation may end, and sparing through a long one.
+  const seconds = Math.max(Number(pace.dataset.every), Math.min(performance.now() / 30_000, 15));
+  setTimeout(async () => {
+    if (!document.hidden) await refresh();
+    schedule();
+  }, seconds * 1000);
+}
+
+schedule();
+document.addEventListener("visibilitychange", () => seen.size && !document.hidden && refresh());

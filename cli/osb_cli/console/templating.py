@@ -1,0 +1,58 @@
+"""Jinja, set up so that whatever is put into a page stays text."""
+
+import re
+import zlib
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from starlette.responses import HTMLResponse
+
+from osb_cli import documents, text
+from osb_cli.console import addresses
+from osb_cli.display import formats, marketplace, rows
+
+_TINTS = 6
+
+
+def _printable(value: Any) -> Any:
+    """Escaping stops markup; this stops what would reorder a line, or could not be encoded."""
+    return value if isinstance(value, Markup) else "" if value is None else text.printable(str(value))
+
+
+def _is_web_address(value: Any) -> bool:
+    return isinstance(value, str) and value.isprintable() and bool(re.fullmatch(r"(?i:https?)://[^\s/\\]\S*", value))
+
+
+def _tint(name: str) -> int:
+    return zlib.crc32(name.encode(errors="replace")) % _TINTS
+
+
+_JINJA = Environment(
+    loader=PackageLoader("osb_cli.console"),
+    autoescape=True,
+    finalize=_printable,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_JINJA.globals["to"] = addresses
+_JINJA.tests["web_address"] = _is_web_address
+_JINJA.filters.update(
+    age=text.age,
+    as_text=formats.as_text,
+    cost=marketplace.cost,
+    counted=text.count,
+    instance_of=documents.instance_of,
+    is_guest=documents.is_guest,
+    key=documents.key_of,
+    money=text.money,
+    phase=documents.phase_of,
+    relative=text.relative,
+    remarks=rows.remarks,
+    tint=_tint,
+)
+
+
+def page(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+    return HTMLResponse(_JINJA.get_template(template).render(values), status)

@@ -1,0 +1,89 @@
+"""One request that the guard has let through."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, TypeVar
+
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+
+from osb_cli.client import ApiError, Client, Forbidden, Unauthenticated
+from osb_cli.client.resources import checked_name
+from osb_cli.console.connection import Connection
+from osb_cli.console.templating import page
+from osb_platform.model.names import Key, Kind
+
+T = TypeVar("T")
+
+
+def if_permitted(read: Callable[[], T]) -> T | None:
+    """For a part of a page, whose other parts are of use without it."""
+    try:
+        return read()
+    except Unauthenticated:
+        raise
+    except Forbidden:
+        return None
+
+
+class Visit:
+    def __init__(self, connection: Connection, request: Request) -> None:
+        self.connection, self.request = connection, request
+        self.namespace: str | None = None
+        """None on the pages about all namespaces, and for a global broker."""
+        self.query = request.query_params
+        self.posted: list[tuple[str, str]] = request.state.form
+        self.form = dict(self.posted)
+        self.is_post = request.method == "POST"
+
+    def enter_namespace(self) -> None:
+        if name := self.request.path_params.get("namespace"):
+            self.namespace = checked_name("namespace", name)
+
+    @cached_property
+    def client(self) -> Client:
+        return self.connection.client
+
+    def key(self, kind: Kind) -> Key:
+        return Key(kind, self.namespace or "", self.request.path_params["name"])
+
+    def namespaces(self) -> list[str] | None:
+        """The first few hundred; None for anybody but an administrator."""
+        return self.connection.remember(
+            "namespaces", lambda: if_permitted(lambda: [one.name for one in self.client.namespaces().page().items])
+        )
+
+    def may_write(self) -> bool:
+        """IAM cannot be asked, so this tries a dry run of what is invalid anyway. It only decides on a hint."""
+
+        def rehearse() -> bool:
+            try:
+                self.client.instance(self.namespace or "", "any").put({}, dry_run=True)
+            except ApiError as refusal:
+                return not isinstance(refusal, Forbidden)
+            return True
+
+        return self.namespace is None or self.connection.remember(("write", self.namespace), rehearse)
+
+    def render(self, template: str, status: int = 200, /, **values: Any) -> Response:
+        return self.render_offline(template, status, namespaces=self.namespaces(), **values)
+
+    def render_offline(self, template: str, status: int, /, **values: Any) -> Response:
+        """With no call to the platform."""
+        notices = []
+        with suppress(IndexError):
+            while "x-refresh" not in self.request.headers:  # a refresh of parts of a page would not show them
+                notices.append(self.connection.notices.popleft())
+        frame = {
+            "namespace": self.namespace,
+            "namespaces": None,
+            "endpoint": self.connection.endpoint,
+            "csrf": self.request.state.csrf,
+            "query": self.query,
+            "notices": list(dict.fromkeys(notices)),
+        }
+        return page(template, status, **(frame | values))
+
+    def go_to(self, address: str) -> Response:
+        return RedirectResponse(address, 303)
