@@ -49,6 +49,8 @@ def controls_of(form):
         elif control.tag == "select":
             option = control.css_first("option[selected]") or control.css_first("option")
             yield given["name"], option.attributes.get("value", option.text()) or ""
+        elif given.get("type") == "hidden":
+            yield given["name"], (given.get("value") or "").replace("\n", "\r\n")
         elif given.get("type") != "checkbox" or "checked" in given:
             yield given["name"], (given.get("value") or "").replace("\n", "").replace("\r", "")
 
@@ -112,5 +114,5 @@ class Tab:
     def _show(self, answer):
         assert answer.status_code != 500, "the console has failed"
         self.answer, self.status, self.page = answer, answer.status_code, LexborHTMLParser(answer.text)
-        self.text = words(self.page.css_first("main"))
+        self.text = words(self.page.css_first("main") or self.page.body)
         return self

@@ -1,4 +1,4 @@
-"""A folder that an earlier release's `osb dev` left in the middle of its work. That code comes from git's history."""
+"""An earlier release's `osb dev` folder, and its command. That code comes from git's history."""
 
 import os
 import subprocess
@@ -8,7 +8,8 @@ import pytest
 from osb_cli.local.emulator import claim_port
 from osb_platform.store.formats import FORMAT_VERSION
 from tests.deployed.scene import staged
-from tests.support.deployed import DevProcess
+from tests.support.broker import Reply
+from tests.support.deployed import OSB, DevProcess
 from tests.support.synthesis import ROOT
 from tests.support.waiting import eventually
 
@@ -87,3 +88,44 @@ def test_work_that_format_1_left_under_way_finishes(earlier_code, tmp_path):
             scene.ok("DELETE", f"{path}?cascade=true")
             scene.gone(path)
         assert broker.things == {}
+
+
+@pytest.mark.slow
+def test_the_first_releases_command_lists_and_describes_every_new_feature(earlier_code, platform, scene, namespace):
+    client, guest, broker = platform.client, f"{namespace}-guest", scene.broker
+    newer = {"shareable": ["*"], "checkSchemas": False, "updateParameters": "all", "namespaces": [namespace, guest]}
+    client.broker(namespace).patch(newer)
+    client.put_policy(namespace, {"maxInstancesByPlan": {"db/*": 20}})
+    scene.settled(scene.provision(sharedWith=[guest], ttlSeconds=86_400))
+    scene.settled(scene.bind(type="postgresql", flatten=True, stableSecretName=True))
+    scene.ok("POST", "bindings/app/rotate")
+    scene.settled("bindings/app")
+    client.binding(guest, "nightly").put({"instance": "orders", "instanceNamespace": namespace})
+    client.binding(guest, "nightly").wait(60)
+    client.put_secret(namespace, "legacy", {"uri": "postgres://legacy.example"})
+    client.instance(namespace, "legacy").put({"offering": "user-provided", "parametersFrom": ["legacy"]})
+    scene.settled(scene.bind("provided", instance="legacy"))
+    broker.always("provision", Reply(503))
+    broker.always("deprovision", Reply(503))
+    parked = [scene.provision(f"parked-{number}") for number in range(5)]
+    eventually(lambda: any(scene.status(path)["reason"] == "BrokerDown" for path in parked))
+
+    def earlier(*words):
+        result = platform.run([*OSB, *words], environment={"PYTHONPATH": earlier_code})
+        assert result.returncode == 0, result.stdout
+        return result.stdout
+
+    assert "status" not in earlier("--help").split()
+    everything = [*client.instances(namespace), *client.bindings(namespace), *client.bindings(guest)]
+    listed = earlier("get", "-A")
+    for one in everything:
+        name, place = one.metadata.name, ("-n", one.metadata.namespace)
+        assert name in listed
+        assert f"{one.metadata.namespace}/{name}" in earlier("describe", one.kind.lower(), name, *place)
+        assert "Requested" in earlier("events", one.kind.lower(), name, *place)
+    assert namespace in earlier("get", "brokers")
+    assert broker.url in earlier("describe", "broker", namespace)
+    assert namespace in earlier("policy", "list")
+    assert "user-provided" in earlier("marketplace", "-n", namespace)
+    assert "legacy.example" in earlier("credentials", "provided", "-n", namespace)
+    client.delete_policy(namespace)

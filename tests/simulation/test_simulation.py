@@ -182,12 +182,19 @@ def with_a_trigger_that_the_table_lacks(patch):
 
 
 # Where a search starts, for what only one history in hundreds or thousands shows. Any change to the calls that the
-# platform makes moves these, and the search then goes on for minutes, so these tests are slow ones.
+# platform makes moves these. The test then still passes, after a longer search: put the seed that it prints here.
 FIRST_SEEDS = {
-    without_the_search_for_refused_readers: 230,
-    without_the_look_for_kept_credentials: 623,
-    without_the_last_look_before_sending: 947,
-    without_the_parameters_in_doubt: 7243,
+    without_the_look_for_kept_credentials: 134,
+    without_the_confirmed_410: 156,
+    without_doubt_behind_a_gateway: 156,
+    without_the_search_for_refused_readers: 161,
+    without_the_generation_rule: 230,
+    without_the_wait_for_an_earlier_secret: 281,
+    without_striking_out_other_namespaces: 430,
+    with_a_refusal_by_the_gate_taken_for_a_poll: 451,
+    with_a_time_to_live_that_ignores_protection: 474,
+    without_the_last_look_before_sending: 879,
+    without_the_parameters_in_doubt: 12360,
 }
 
 
@@ -231,5 +238,6 @@ def test_a_missing_safeguard_is_noticed(monkeypatch, remove, cause):
         except history.FailedHistoryError as failure:
             if cause in failure.cause:
                 assert f"--seed {seed}" in str(failure)  # noqa: PT017
+                print(f"First noticed by seed {seed}")
                 return
     pytest.fail("no history noticed")

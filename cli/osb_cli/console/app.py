@@ -14,9 +14,10 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from osb_cli.client import Failure
+from osb_cli.console import problems
 from osb_cli.console.connection import Connection
 from osb_cli.console.guard import Gatekeeper
-from osb_cli.console.pages import actions, editors, lists, marketplace, overview, policies, problems, resource
+from osb_cli.console.pages import actions, lists, marketplace, overview, policies, provisioning, resource
 from osb_cli.console.visit import Visit
 from osb_platform.model.names import Kind
 
@@ -34,10 +35,10 @@ def _routes() -> list[tuple[str, list[str], _Handler]]:
         (f"{_ALL}/marketplace", _READ, marketplace.choose_namespace),
         (f"{_ONE}/marketplace", _READ, marketplace.browse),
         (f"{_ONE}/offering", _READ, marketplace.offering),
-        (f"{_ONE}/provision", _FORM, editors.provision),
-        (f"{_ONE}/bind", _FORM, editors.bind),
-        (_ONE + "/instances/{name}/edit", _FORM, editors.update_instance),
-        (_ONE + "/bindings/{name}/edit", _FORM, editors.update_binding),
+        (f"{_ONE}/provision", _FORM, provisioning.provision),
+        (f"{_ONE}/bind", _FORM, provisioning.bind),
+        (_ONE + "/instances/{name}/edit", _FORM, provisioning.update_instance),
+        (_ONE + "/bindings/{name}/edit", _FORM, provisioning.update_binding),
         (_ONE + "/bindings/{name}/credentials", _WRITE, resource.reveal),
     ]
     for scope in (_ONE, _ALL):

@@ -150,7 +150,7 @@ def operation_facts(operation: OperationView) -> Fields:
     yield "Step", operation.step + (f", {count(operation.attempts, 'attempt')}" if operation.attempts else "")
     yield "Started", _moment(operation.started_at)
     yield "Expected", _moment(operation.expected_finish_at)
-    yield "Given up", _moment(operation.deadline)
+    yield "Deadline", _moment(operation.deadline)
     yield "Next try", _moment(operation.next_attempt_at)
     yield "Last answer", f"HTTP {operation.last_http_status}" if operation.last_http_status else None
     yield "Request id", operation.request_id

@@ -5,6 +5,7 @@ from collections import defaultdict
 from decimal import Decimal
 
 from osb_platform.model.catalog import Plan
+from osb_platform.model.views import PlanView
 
 _MONTH_HOURS = Decimal(730)
 _TIMES_A_MONTH = {
@@ -17,7 +18,7 @@ _TIMES_A_MONTH = {
 _HIGHEST_AMOUNT = 10**12
 
 
-def monthly(plan: Plan) -> dict[str, Decimal] | None:
+def monthly(plan: Plan | PlanView) -> dict[str, Decimal] | None:
     """By currency, without charges for use. Empty for a free plan, and None for another that names no such price."""
     costs, total = plan.metadata.get("costs"), defaultdict[str, Decimal](Decimal)
     charges_for_use = False

@@ -27,6 +27,8 @@ from osb_platform.support.faults import dotted
 from osb_platform.support.jsontext import digest
 from osb_platform.support.pointers import FieldPath
 
+UNSET = "unset"
+
 _MOST_FIELDS = 600
 _DEEPEST = 12
 _MOST_PICKS = 4
@@ -35,10 +37,10 @@ _LIMITS = {
     "exclusiveMinimum": "above {}",
     "maximum": "at most {}",
     "exclusiveMaximum": "below {}",
-    "minLength": "at least {} characters",
-    "maxLength": "up to {} characters",
-    "minItems": "at least {} items",
-    "maxItems": "up to {} items",
+    "minLength": "a length of at least {}",
+    "maxLength": "a length of up to {}",
+    "minItems": "at least {} in all",
+    "maxItems": "up to {} in all",
     "format": "{}",
     "pattern": "like {}",
 }
@@ -50,7 +52,9 @@ class Pick:
 
     level: int
     names: list[str]
-    chosen: int
+    chosen: int | None
+    """None leaves the value out."""
+    may_be_unset: bool
 
 
 @dataclass
@@ -59,7 +63,7 @@ class Field:
     label: str
     required: bool = False
     kind: str = AS_JSON
-    """text, number, choice, json, rest, object or array; or `closed`, for an object that contains its own kind."""
+    """text, number, choice, json, rest, object or array; closed, for an object within its own kind; or unset."""
     text: str = ""
     description: str = ""
     limits: str = ""
@@ -126,6 +130,9 @@ class _Drawing:
         if shape.has("default"):
             one.default = as_text(shape.keyword("default"))
         shape, value = self._decide(one, shape, value)
+        if one.picks and one.picks[0].chosen is None:
+            one.kind = "unset"
+            return one
         limits = ((phrase, shape.keyword(keyword)) for keyword, phrase in _LIMITS.items())
         one.limits = "; ".join(phrase.format(limit) for phrase, limit in limits if type(limit) in (int, float, str))
         kind = self._kind(shape, value, len(one.path))
@@ -150,13 +157,22 @@ class _Drawing:
             chosen, shown = (
                 indexes.get(self._views.get((f"{view}{level}", one.path), "")) for view in ("pick", "shown")
             )
+            # An object's required members would look as if they had to be filled in, and a tag as if it were sent.
+            may_be_unset = (
+                not level and len(one.path) > 1 and len(shapes) > 1 and any(each.properties for each in shapes)
+            )
+            asked = self._views.get((f"pick{level}", one.path))
+            as_json = self._views.get(("view", one.path)) == AS_JSON
+            if may_be_unset and (asked == UNSET or (asked is None and plain(value) is BLANK)) and not as_json:
+                one.picks.append(Pick(level, names, None, True))
+                break
             if chosen is None or (chosen == shown and self._views.get(("view", one.path))):
                 given = plain(value)
                 chosen = 0 if given is BLANK else max(indexes.values(), key=lambda index: shapes[index].likeness(given))
-            elif shown is not None and chosen != shown:
-                value = _carried_over(value, shapes[shown], shapes[chosen])
+            elif chosen != shown:
+                value = _carried_over(value, shape if shown is None else shapes[shown], shapes[chosen])
             if len(shapes) > 1:
-                one.picks.append(Pick(level, names, chosen))
+                one.picks.append(Pick(level, names, chosen, may_be_unset))
             shape = shapes[chosen]
         return shape, value
 

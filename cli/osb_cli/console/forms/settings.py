@@ -40,7 +40,8 @@ def _schema(model: type[BaseModel]) -> dict[str, Any]:
         part.pop("description", None)
         for field in part["properties"].values():
             for schema in (field, field.get("items", {}), *field.get("anyOf", ())):
-                schema.pop("pattern", None)  # the API's faults put these in words
+                for rarely_met in ("pattern", "minLength", "maxLength", "minimum", "maximum"):
+                    schema.pop(rarely_met, None)  # the API's faults put these in words
             if field.get("default") in (None, [], {}):
                 field.pop("default", None)
     if steps := whole.get("$defs", {}).get("SecretTransform"):

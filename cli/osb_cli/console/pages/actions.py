@@ -7,9 +7,8 @@ from typing import Any
 from starlette.responses import Response
 
 from osb_cli.client import ApiError, Client, Failure
-from osb_cli.console import addresses
+from osb_cli.console import addresses, problems
 from osb_cli.console.consent import PageReporter, Question
-from osb_cli.console.pages import problems
 from osb_cli.console.visit import Visit
 from osb_cli.documents import key_of
 from osb_cli.text import parse_duration

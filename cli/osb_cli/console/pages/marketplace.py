@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from decimal import Decimal
 from itertools import islice
 
 from starlette.responses import Response
@@ -11,6 +12,7 @@ from osb_cli.console.visit import Visit
 from osb_cli.display.marketplace import parameter_rows
 from osb_cli.namespace import DEFAULT_NAMESPACE
 from osb_cli.workflows.marketplace import Offers, matches, offers
+from osb_platform.catalog import prices
 from osb_platform.model.names import BUILT_IN
 from osb_platform.model.views import OfferingView, PlanView
 from osb_platform.support.scalars import Schema
@@ -40,15 +42,20 @@ def browse(visit: Visit) -> Response:
 def named_offer(visit: Visit, everything: Offers) -> tuple[OfferingView, Sequence[PlanView]]:
     for one, plans in everything:
         if (one.broker, one.id) == (visit.query.get("broker"), visit.query.get("offering")):
-            return one, plans
+            return one, sorted(plans, key=_cheapest_first)
     raise NotFound(404, "Not Found", f"the marketplace of {visit.namespace} has no such offering")
+
+
+def _cheapest_first(plan: PlanView) -> tuple[bool, list[tuple[str, Decimal]]]:
+    price = prices.monthly(plan)
+    return price is None, sorted((price or {}).items())
 
 
 def offering(visit: Visit) -> Response:
     one, plans = named_offer(visit, offers(visit.client, visit.namespace or ""))
     purposes = {"provision": "Parameters", "update": "Update parameters", "bind": "Bind parameters"}
     tables = {title: _parameters(plans, purpose) for purpose, title in purposes.items()}
-    if tables["Update parameters"] == tables["Parameters"]:
+    if tables["Update parameters"].keys() == tables["Parameters"].keys():
         del tables["Update parameters"]
     return visit.render("offering.html", offering=one, plans=plans, tables=tables)
 

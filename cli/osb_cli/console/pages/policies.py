@@ -3,11 +3,10 @@
 from starlette.responses import Response
 
 from osb_cli.client import ApiError, Failure
-from osb_cli.console import addresses
+from osb_cli.console import addresses, problems
 from osb_cli.console.forms.draft import Draft, unreadable
 from osb_cli.console.forms.fields import draw, place_faults
 from osb_cli.console.forms.settings import policy_schema
-from osb_cli.console.pages import problems
 from osb_cli.console.visit import Visit
 from osb_platform.model.specs import Policy
 from osb_platform.model.views import FieldError, PolicyView

@@ -8,7 +8,8 @@ from typing import Any
 from starlette.responses import Response
 
 from osb_cli.client import Failure, NotFound
-from osb_cli.console.pages import actions, problems
+from osb_cli.console import problems
+from osb_cli.console.pages import actions
 from osb_cli.console.visit import Visit, if_permitted
 from osb_cli.display import describe
 from osb_cli.documents import key_of, operation_of
@@ -29,7 +30,7 @@ def show(kind: Kind, visit: Visit) -> Response:
         if events := _history(visit, key):
             return visit.render("gone.html", 404, key=key, events=events)
         raise
-    return render(visit, document)
+    return _render(visit, document)
 
 
 def reveal(visit: Visit) -> Response:
@@ -41,11 +42,11 @@ def reveal(visit: Visit) -> Response:
     except problems.LOST_PLATFORM:
         raise
     except Failure as failure:
-        return actions.refused(visit, key, "The credentials cannot be shown.", failure)
+        return actions.refused(visit, key, "The credentials cannot be shown", failure)
     return visit.render("credentials.html", key=key, values=_flat(credentials))
 
 
-def render(visit: Visit, document: Document) -> Response:
+def _render(visit: Visit, document: Document) -> Response:
     key, operation = key_of(document), operation_of(document)
     bindings = None
     if isinstance(document, InstanceView):

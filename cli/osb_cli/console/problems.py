@@ -1,5 +1,7 @@
 """The pages that stand in for one that cannot be shown."""
 
+from collections.abc import Sequence
+
 from starlette.responses import Response
 
 from osb_cli.client import ApiError, Failure, Forbidden, NoCredentials, NotFound, Unauthenticated, Unreachable
@@ -25,12 +27,19 @@ def cause_of(visit: Visit, failure: Failure) -> tuple[int, str]:
 
 def explain(visit: Visit, failure: Failure) -> Response:
     status, cause = cause_of(visit, failure)
-    return visit.render_offline("problem.html", status, cause=cause, detail=str(failure), is_post=visit.is_post)
+    # A form is posted again without its button, so it is only drawn: the first try may have taken effect.
+    is_form = status in (401, 502) and any(name.startswith(("object:", "json:")) for name, _ in visit.posted)
+    kept = [(name, value) for name, value in visit.posted if name != "do"] if is_form else []
+    return _page(visit, status, cause, str(failure), kept)
 
 
 def no_such_page(visit: Visit) -> Response:
-    return visit.render_offline("problem.html", 404, cause="missing", detail="", is_post=False)
+    return _page(visit, 404, "missing")
 
 
 def own_fault(visit: Visit) -> Response:
-    return visit.render_offline("problem.html", 500, cause="bug", detail="", is_post=visit.is_post)
+    return _page(visit, 500, "bug")
+
+
+def _page(visit: Visit, status: int, cause: str, detail: str = "", kept: Sequence[tuple[str, str]] = ()) -> Response:
+    return visit.render_offline("problem.html", status, cause=cause, detail=detail, is_post=visit.is_post, kept=kept)

@@ -1,4 +1,4 @@
-"""Provision, bind and update: one form, which differs in its schema and in what it holds fixed."""
+"""The form of an instance or a binding: redrawing it, checking it with a dry run, and sending it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -9,22 +9,19 @@ from starlette.responses import Response
 
 from osb_cli.client import ApiError, Failure
 from osb_cli.client.resources import checked_name
-from osb_cli.console import addresses, equivalents
+from osb_cli.console import addresses, equivalents, problems
 from osb_cli.console.consent import PageReporter, Question
 from osb_cli.console.forms.draft import Draft, unreadable
 from osb_cli.console.forms.fields import Field, draw, place_faults
 from osb_cli.console.forms.settings import LABELS, settings_schema
 from osb_cli.console.forms.shape import Shape
-from osb_cli.console.pages import problems
-from osb_cli.console.pages.marketplace import named_offer
-from osb_cli.console.visit import Visit, if_permitted
-from osb_cli.documents import editable, instance_of
+from osb_cli.console.visit import Visit
+from osb_cli.documents import editable
 from osb_cli.text import duration
 from osb_cli.workflows import delete
 from osb_cli.workflows.dependants import with_bindings
 from osb_cli.workflows.edit import create
-from osb_cli.workflows.marketplace import offers
-from osb_cli.workflows.plans import parameter_schema, plan_of, plans_of, shared_plan
+from osb_cli.workflows.plans import parameter_schema
 from osb_cli.workflows.share import guests_lost
 from osb_platform.model.names import Key, Kind, ProblemCode
 from osb_platform.model.views import BindingView, FieldError, InstanceView, PlanView
@@ -33,7 +30,7 @@ _PARAMETERS, _SETTINGS, _LABELS = "spec.parameters", "spec", "metadata.labels"
 
 
 @dataclass(frozen=True)
-class _Subject:
+class Subject:
     """What a form is about."""
 
     kind: Kind
@@ -46,67 +43,6 @@ class _Subject:
     schema: Any
     plans: Sequence[PlanView] = ()
     current: InstanceView | BindingView | None = None
-
-
-def provision(visit: Visit) -> Response:
-    namespace = visit.namespace or ""
-    everything = offers(visit.client, namespace)
-    offering, plans = named_offer(visit, everything)
-    name = visit.form.get("plan") or visit.query.get("plan") or plans[0].name
-    plan = next((one for one in plans if one.name == name), None)
-    fixed = {"offering": offering.name, "plan": name}
-    if sum(one.name == offering.name for one, _ in everything) > 1:
-        fixed["broker"] = offering.broker
-    back, schema = addresses.offering(namespace, offering), plan and plan.schemas.provision
-    subject = _Subject(Kind.INSTANCE, f"Provision {offering.name}", "Provision", back, fixed, plan, schema, plans)
-    return _Editor(visit, subject).respond()
-
-
-def bind(visit: Visit) -> Response:
-    namespace = visit.namespace or ""
-    owner = checked_name("namespace", visit.query.get("owner") or namespace)
-    instance = Key(Kind.INSTANCE, owner, checked_name("instance", visit.query.get("instance", "")))
-    is_own = owner == namespace
-    fixed = {"instance": instance.name} | ({} if is_own else {"instanceNamespace": owner})
-    back = addresses.resource(instance) if is_own else addresses.section(namespace, "instances")
-    plan = _plan_to_bind(visit, instance)
-    subject = _Subject(Kind.BINDING, f"Bind to {instance.name}", "Bind", back, fixed, plan, plan and plan.schemas.bind)
-    return _Editor(visit, subject).respond()
-
-
-def update_instance(visit: Visit) -> Response:
-    key = visit.key(Kind.INSTANCE)
-    current = visit.client.instance(key.namespace, key.name).get()
-    own, plans = plan_of(visit.client, current), plans_of(visit.client, current)
-    fixed, plan = _not_settings(current), own
-    if (name := visit.form.get("plan")) and not (own and name == own.name):
-        fixed["plan"], plan = name, next((one for one in plans if one.name == name and not one.removed), None)
-    schema = plan and (plan.schemas.update or plan.schemas.provision)
-    offered = [one for one in plans if one == own or not one.removed]
-    back = addresses.resource(key)
-    subject = _Subject(key.kind, f"Update {key.name}", "Update", back, fixed, plan, schema, offered, current)
-    return _Editor(visit, subject).respond()
-
-
-def update_binding(visit: Visit) -> Response:
-    key = visit.key(Kind.BINDING)
-    current = visit.client.binding(key.namespace, key.name).get()
-    plan, back = _plan_to_bind(visit, instance_of(current)), addresses.resource(key)
-    fixed, schema = _not_settings(current), plan and plan.schemas.bind
-    return _Editor(
-        visit, _Subject(key.kind, f"Update {key.name}", "Update", back, fixed, plan, schema, (), current)
-    ).respond()
-
-
-def _plan_to_bind(visit: Visit, instance: Key) -> PlanView | None:
-    if instance.namespace != visit.namespace:
-        return if_permitted(lambda: shared_plan(visit.client, visit.namespace or "", instance))
-    return if_permitted(lambda: plan_of(visit.client, visit.client.instance(instance.namespace, instance.name).get()))
-
-
-def _not_settings(current: InstanceView | BindingView) -> dict[str, Any]:
-    in_form = {"parameters", *settings_schema(current.kind)["properties"]}
-    return {name: value for name, value in editable(current)["spec"].items() if name not in in_form}
 
 
 def _version(current: InstanceView | BindingView) -> str:
@@ -125,8 +61,8 @@ class _Verdict:
     passed: bool = False
 
 
-class _Editor:
-    def __init__(self, visit: Visit, subject: _Subject) -> None:
+class Editor:
+    def __init__(self, visit: Visit, subject: Subject) -> None:
         self._visit, self._subject = visit, subject
         current = subject.current
         self._name = current.metadata.name if current else visit.form.get("name", "").strip()

@@ -1,0 +1,115 @@
+"""The overview, the lists, and the pages for when something is amiss."""
+
+import pytest
+
+from osb_cli.console.pages.lists import MOST_REQUESTS, ROWS
+from tests.cli.wire import Wire
+from tests.console.browsing import Tab, running_console
+
+HERE = "/namespaces/default"
+
+
+def test_the_overview_charts_phases_spend_and_quotas(orders, cli):
+    cli("policy set -n shop --max-instances 4")
+    cli("provision big -n shop --offering postgres --plan large -p region=eu-west-1")
+    orders.open("/all")
+    assert orders.all(".legend li") == ["Ready 2", "Ready 1"]
+    assert orders.all("#spend :is(.figure, li)") == ["355.00 USD", "shop 310.00 USD", "default 45.00 USD"]
+    assert orders.all("#quotas li") == ["shop 1 of 4", "default 1, no limit"]
+    assert orders.page.css("#quotas rect")[1].attributes["width"] == "25.0%"
+
+
+def test_an_empty_platform_says_what_to_do(served, endpoint_file, cli):
+    cli("broker remove main --yes")
+    with running_console(endpoint_file) as address, Tab(address) as tab:
+        assert (tab.answer.url.path, "Nothing is here yet" in tab.text) == ("/all", True)
+        assert "osb broker add" in tab.follow("Marketplace").follow("default").text
+        for section in ("Instances", "Bindings", "Brokers"):
+            assert tab.follow(section).all(".empty h2")[0].startswith("No ")
+
+
+def test_with_5000_instances_a_list_page_makes_few_requests(tab, served, wire):
+    def fill(stage):
+        for number in range(5000):
+            stage.ok("PUT", f"{HERE}/instances/i{number:04}", {"spec": {"offering": "queue"}})
+
+    served.direct(fill)
+
+    def requests_for(load):
+        wire.requests.clear()
+        assert load().status == 200
+        return len(wire.requests)
+
+    assert requests_for(lambda: tab.open(f"{HERE}/instances")) == 2
+    assert tab.all("tbody th") == [f"i{number:04}" for number in range(ROWS)]
+    assert requests_for(lambda: tab.follow("Next page")) == 1
+    assert tab.all("tbody th")[0] == f"i{ROWS:04}"
+    assert requests_for(lambda: tab.open("/all/instances?phase=Failed")) <= MOST_REQUESTS
+    assert requests_for(lambda: tab.open(f"{HERE}/instances?q=3999")) == MOST_REQUESTS
+    assert "Nothing matches so far" in tab.text
+    assert tab.follow("Next page").all("tbody th") == ["i3999"]
+
+
+def test_filters(orders, cli):
+    cli("provision jobs --offering queue -l team=a")
+    for query, names in {
+        "offering=queue": ["jobs"],
+        "label=team%3Da": ["jobs"],
+        "q=ORD": ["orders"],
+        "attention=on": [],
+    }.items():
+        assert orders.open(f"{HERE}/instances?{query}").all("tbody th") == names
+    assert orders.open(f"{HERE}/bindings?instance=orders&phase=Ready").all("tbody th") == ["app"]
+
+
+def test_a_viewer_gets_pages_and_a_plain_word(orders, served, wire, endpoint_file):
+    def as_viewer(request):
+        if request.method == "GET" and request.target.startswith(f"/live/v1{HERE}/"):
+            return served.answer(request)
+        return 403, {"Message": "User: viewer is not authorized"}
+
+    wire.answers = [as_viewer]
+    with running_console(endpoint_file) as address, Tab(address) as tab:
+        assert tab.answer.url.path == HERE
+        for section in ("Marketplace", "Bindings", "Brokers", "Policies", "Activity", "Instances"):
+            assert tab.follow(section).status == 200
+        assert "your AWS rights do not let you change it" in tab.follow("orders").text
+        assert "an editor may also change it" in tab.press("Protect").text
+        assert "You may not see or do this" in tab.open("/namespaces/other/instances").text
+
+
+@pytest.mark.parametrize(
+    ("answer", "status", "advice"),
+    [
+        ((403, {"message": "The security token included in the request is expired"}), 401, "Sign in again"),
+        (Wire.HANG_UP, 502, "Start osb dev again"),
+        ((500, {"message": "Internal server error"}), 502, "osb doctor"),
+    ],
+)
+def test_a_lost_platform_gets_a_helpful_page_and_a_form_keeps_its_input(tab, served, wire, answer, status, advice):
+    tab.follow("Marketplace").follow("PostgreSQL").follow("Choose small")
+    wire.answers = [answer]
+    tab.press("Provision", {"Name": "orders", "Region": '"eu-west-1"'})
+    assert (tab.status, advice in tab.text) == (status, True)
+    wire.answers = [served.answer]
+    assert tab.press("Try again").press("Provision").answer.url.path == f"{HERE}/instances/orders"
+    wire.answers = [answer]
+    assert (tab.open(HERE).status, advice in tab.text) == (status, True)
+
+
+def test_new_credentials_are_taken_up_without_a_restart(tab, served, wire, endpoint_file):
+    def only_new_keys(request):
+        expired = 403, {"message": "The security token included in the request is expired"}
+        return served.answer(request) if "AKIDNEW" in request.headers["authorization"] else expired
+
+    wire.answers = [only_new_keys]
+    assert tab.reload().status == 401
+    endpoint_file.write_text(endpoint_file.read_text().replace("AKIDLOCAL", "AKIDNEW"))
+    assert tab.reload().status == 200
+
+
+@pytest.mark.parametrize(
+    "path", ["/v1/instances", f"{HERE}/instances/none", f"{HERE}/offering?offering=x", "/static/../app.py"]
+)
+def test_what_is_not_there(tab, path):
+    assert tab.open(path).status == 404

@@ -1,0 +1,26 @@
+"""When a person is asked to look, and when not yet."""
+
+from tests.core.stage import DAY, HOUR
+from tests.support.broker import Reply
+
+
+def test_a_create_is_stuck_once_it_has_been_polled_for_a_day(stage):
+    stage.broker.slow("provision")
+    orders = stage.instance().create()
+    stage.run(DAY - HOUR)
+    assert orders.status.attention is None
+    stage.run(2 * HOUR)
+    assert orders.status.attention_cause == "Stuck"
+
+
+def test_old_credentials_that_the_broker_will_not_revoke_are_retrying_and_then_stuck(stage):
+    stage.instance().create()
+    app = stage.binding(rotation={"overlapSeconds": 0}).create()
+    stage.broker.always("unbind", Reply(500, {"description": "Still in use"}))
+    app.post("rotate")
+    stage.run(300)
+    assert (app.ready, app.status.attention) == (True, None)
+    stage.run(600)
+    assert (app.status.attention_cause, "Still in use" in app.status.attention) == ("Retrying", True)
+    stage.run(HOUR)
+    assert app.status.attention_cause == "Stuck"
