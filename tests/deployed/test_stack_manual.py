@@ -1,5 +1,7 @@
 """The manual's `osb` commands, run as they are written. tests/infra/test_installation.py runs those that set up."""
 
+from collections import defaultdict
+
 import pytest
 
 from osb_cli.local.sample.server import SampleServer
@@ -14,11 +16,11 @@ def server(tmp_path):
 
 
 def follow(platform, lines, **settings):
-    outputs = {}
+    outputs = defaultdict(str)
     for line in lines:
         result = platform.run(["sh", "-c", line], **settings)
         assert result.returncode == 0, f"{line}\n{result.stdout}"
-        outputs[line.split()[1]] = result.stdout
+        outputs[line.split()[1]] += result.stdout
     return outputs
 
 
@@ -38,8 +40,10 @@ def test_getting_started_deploys(platform, getting_started, namespace, tmp_path)
 def test_the_rest_of_getting_started(platform, getting_started, server):
     """What its first command deploys has Lambda's arm64 bundle, so the others go to the platform that can run here."""
     environment = {"BROKER_URL": server.url, "BROKER_USER": server.auth["username"]}
-    outputs = follow(platform, getting_started[1:], environment=environment, typed=server.auth["password"])
+    assert getting_started[-1] == "osb doctor"  # test_doctor.py runs it, away from the brokers that other tests left
+    outputs = follow(platform, getting_started[1:-1], environment=environment, typed=server.auth["password"])
     assert f"{server.url}/stores/" in outputs["credentials"]
+    assert '"host": "db.example"' in outputs["credentials"]
     assert "secret:osb/namespaces/shop/bindings/orders-app/" in outputs["describe"]
     assert platform.client.broker("acme").find() is None
 
