@@ -112,10 +112,11 @@ def test_status_is_quiet_and_content_when_all_is_well(cli):
     assert cli("status") == "Nothing needs attention in default.\n"
 
 
-def test_a_namespaces_own_broker_is_in_the_status_of_all(cli, served):
+def test_a_namespaces_own_broker_is_in_the_status_and_the_export_of_all(cli, served):
     cli("policy set --allow-brokers")
     cli.fails("broker add own -n lab https://broker.example")
     assert cli.run("status -A -o name", exit_code=1).stdout == "lab/broker/own\n"
+    assert "own" in [one["metadata"]["name"] for one in cli.json("export")["items"]]
 
 
 def test_a_deletion_behind_a_hung_create_names_the_flag_and_the_deadline(cli):

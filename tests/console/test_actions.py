@@ -1,5 +1,7 @@
 """A resource's page, and its buttons."""
 
+import json
+
 import pytest
 
 from tests.console.catalog import services
@@ -147,3 +149,52 @@ def test_a_broker_is_paused_and_resumed(tab, client):
     assert client.broker("main").get().spec.paused
     tab.press("Resume")
     assert not client.broker("main").get().spec.paused
+
+
+@pytest.mark.parametrize("protected", ["instance orders", "binding app"])
+@pytest.mark.parametrize("by_form", [False, True])
+def test_lifting_the_protection_that_holds_back_a_time_to_live_needs_consent(orders, cli, served, protected, by_form):
+    def long_ago(target, document):
+        if isinstance(document, dict) and document.get("kind") == "Instance":
+            document["status"]["deleteAt"] = "2020-01-01T00:00:00Z"  # the platform's clock is not this machine's
+        return document
+
+    kind, name = protected.split()
+    cli(f"update {protected} --protect")
+    cli("update orders --ttl 1h")
+    served.run(7200)
+    served.rewrite = long_ago
+    page = f"{HERE}/{kind}s/{name}"
+    button, values = ("Update", {"Deletion protection": "false"}) if by_form else ("Lift protection", {})
+    orders.open(f"{page}/edit" if by_form else page).press(button, values)
+    served.run(120)
+    assert ("all its data is destroyed" in orders.all(".losses li")[0], len(served.broker.things)) == (True, 2)
+    orders.press(button, {"typed": name})
+    served.run(120)
+    assert served.broker.things == {}
+
+
+def test_a_rotation_with_no_overlap_needs_consent(orders, served):
+    assert "revokes the present credentials" in orders.follow("app").press("Rotate", {"overlap": "0"}).text
+    orders.press("Rotate", {"typed": "app"})
+    served.run(120)
+    assert served.broker.mutations == ["provision", "bind", "bind", "unbind"]
+
+
+def test_a_disable_under_protection_names_a_way_out_that_the_console_has(orders):
+    assert "lift it with" in orders.press("Protect").press("Disable").text
+
+
+def test_what_is_copied_is_the_exact_credential(tab, cli):
+    exact = "\nA\r\nB\x1b"
+    cli(
+        "provision legacy --offering user-provided --parameters-file -",
+        json.dumps({"password": exact, "pin": "hunter2"}),
+    )
+    cli("bind app --instance legacy")
+    assert "hunter2" not in tab.open(f"{HERE}/instances/legacy").answer.text
+    copied = [
+        json.loads(one.attributes["data-copy"])
+        for one in tab.follow("app").press("Reveal credentials").page.css("[data-copy]")
+    ]
+    assert sorted(copied) == [exact, "hunter2"]

@@ -3,10 +3,12 @@
 import shlex
 
 import pytest
+from ruamel.yaml import YAML
 
 from osb_cli.documents import editable
 from tests.console.catalog import services
 from tests.console.test_forms import named
+from tests.support.broker import offering
 
 HERE = "/namespaces/default"
 
@@ -186,3 +188,72 @@ def test_a_policy_is_edited(tab, client):
     tab.press("Save", {"Most instances": "3", "Most instances by plan": '{"postgres/large": 1}'})
     assert (client.policy().max_instances, client.policy().max_instances_by_plan) == (3, {"postgres/large": 1})
     assert "3 (0 in use) 1 of postgres/large" in tab.open(f"{HERE}/policies").text
+
+
+@pytest.mark.parametrize("text", ["{a: 1}", "[1]", '{"region": "x"}', "NaN"])
+def test_a_slip_in_the_other_properties_is_shown_there(form, text):
+    form.press("Check only", {"Name": "orders", "Region": '"eu-west-1"', named("rest"): text})
+    assert (form.status, form.control("Other properties").text(), bool(form.beside("Other properties"))) == (
+        422,
+        text,
+        True,
+    )
+
+
+def test_a_near_miss_of_a_parameters_name_is_pointed_out(form):
+    assert "did you mean storageGb" in form.press("Check only", {named("rest"): '{"storageGB": 30}'}).text
+
+
+@pytest.mark.parametrize(("pick", "backup"), [("1", {"backup": {"mode": "continuous"}}), ("unset", {})])
+def test_another_alternative_is_shown_before_anything_is_sent(orders, cli, client, pick, backup):
+    cli("update orders -p backup.mode=daily -p backup.keepDays=7")
+    orders.follow("Change plan or parameters").press("Update", {"Kind of Backups": pick})
+    assert "Nothing was sent yet" in orders.text
+    (manifest,) = YAML(typ="safe").load_all(orders.page.css_first("#manifest pre").text())
+    assert manifest["spec"]["parameters"] == {"region": "eu-west-1", **backup}
+    assert "Nothing was sent yet" not in orders.press("Check only").text
+
+
+def test_somebody_elses_label_is_not_dropped_unseen(orders, cli):
+    orders.follow("Change plan or parameters")
+    cli("update orders -l team=a")
+    assert "has changed since you opened" in orders.press("Update").text
+
+
+def test_the_manifest_lifts_protection_where_the_form_does(orders, cli, client):
+    cli("update orders --protect")
+    orders.follow("Change plan or parameters").press("Check only", {"Deletion protection": ""})
+    cli("apply -f -", orders.page.css_first("#manifest pre").text())
+    assert not client.instance("default", "orders").get().spec.deletion_protection
+
+
+def test_an_instance_keeps_its_plan_and_its_form_when_plans_trade_names(orders, served, cli):
+    postgres, queue = services()
+    postgres["plans"][1]["name"], postgres["plans"][2]["name"] = "medium", "small"
+    served.direct(lambda stage: stage.offer(postgres, queue))
+    cli("update orders -p version=16")
+    orders.follow("Change plan or parameters")
+    assert orders.all("#plan [selected]") == ["medium (45 USD/month)"]
+    orders.press("Update", {"Plan": "small"})
+    served.run(2)
+    assert [one.body["plan_id"] for one in served.broker.seen("update")] == ["postgres-small-id", "postgres-large-id"]
+
+
+def test_a_plan_with_an_invisible_character_in_its_name(tab, served):
+    served.direct(lambda stage: stage.offer(offering("db", ["a\u200fb"])))
+    tab.follow("Marketplace").follow("db").follow("Choose").press("Provision", {"Name": "odd"})
+    assert tab.answer.url.path == f"{HERE}/instances/odd"
+
+
+def test_input_outlives_the_withdrawal_of_its_offering(form, served):
+    served.direct(lambda stage: stage.offer(services()[1]))
+    assert form.press("Provision", {"Name": "orders", "Version": "16"}).status == 404
+    served.direct(lambda stage: stage.offer(*services()))
+    assert form.press("Try again").control("Version").attributes["value"] == "16"
+
+
+def test_a_global_offering_that_the_namespaces_own_broker_shadows_is_not_shown(tab, cli, served):
+    cli("policy set --allow-brokers")
+    served.broker.authorization = None
+    cli("broker add main https://broker.example -n default")
+    assert tab.follow("Marketplace").all(".offer h2") == ["PostgreSQL", "queue", "user-provided"]

@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from osb_cli.client import ApiError, Failure
 from osb_cli.client.resources import checked_name
-from osb_cli.console import addresses, equivalents, problems
+from osb_cli.console import addresses, equivalents, expiry, problems
 from osb_cli.console.consent import PageReporter, Question
 from osb_cli.console.forms.draft import Draft, unreadable
 from osb_cli.console.forms.fields import Field, draw, place_faults
@@ -17,14 +17,12 @@ from osb_cli.console.forms.settings import LABELS, settings_schema
 from osb_cli.console.forms.shape import Shape
 from osb_cli.console.visit import Visit
 from osb_cli.documents import editable
-from osb_cli.text import duration
-from osb_cli.workflows import delete
-from osb_cli.workflows.dependants import with_bindings
+from osb_cli.inputs.parameters import misspellings
 from osb_cli.workflows.edit import create
 from osb_cli.workflows.plans import parameter_schema
-from osb_cli.workflows.share import guests_lost
 from osb_platform.model.names import Key, Kind, ProblemCode
 from osb_platform.model.views import BindingView, FieldError, InstanceView, PlanView
+from osb_platform.support.jsontext import digest
 
 _PARAMETERS, _SETTINGS, _LABELS = "spec.parameters", "spec", "metadata.labels"
 
@@ -46,7 +44,8 @@ class Subject:
 
 
 def _version(current: InstanceView | BindingView) -> str:
-    return f"{current.metadata.uid} {current.metadata.generation}"
+    """Not the generation, which labels do not raise."""
+    return digest([current.metadata.uid, editable(current)])
 
 
 @dataclass
@@ -59,6 +58,7 @@ class _Verdict:
     detail: str = ""
     question: Question | None = None
     passed: bool = False
+    note: str = ""
 
 
 class Editor:
@@ -84,6 +84,10 @@ class Editor:
         button, verdict = self._visit.form.get("do", ""), _Verdict()
         if button not in ("check", "send"):
             self._draft.press(button)
+        elif self._draft.has_new_pick:
+            verdict = _Verdict(
+                note="Nothing was sent yet: the form now has the fields of the alternative that you chose."
+            )
         elif any(unreadable(self._draft.values)):
             verdict.status = 422
         else:
@@ -96,6 +100,8 @@ class Editor:
     def _spec(self) -> dict[str, Any]:
         settings, parameters = self._draft.value(_SETTINGS), self._draft.value(_PARAMETERS)
         own = settings if isinstance(settings, dict) else {}
+        if self._subject.current and self._subject.current.spec.deletion_protection:
+            own = {"deletionProtection": False} | own  # a manifest that leaves it out keeps it
         return self._subject.fixed | own | ({} if parameters == {} else {"parameters": parameters})
 
     def _own_faults(self) -> list[FieldError]:
@@ -159,12 +165,12 @@ class Editor:
             put(dry_run=True, confirm=True)
         if dry_run:
             return
-        if isinstance(current, InstanceView) and (ttl := spec.get("ttlSeconds")) not in (
-            None,
-            current.spec.ttl_seconds,
-        ):
-            doomed = with_bindings(self._visit.client, [current])
-            risks += [f"in {duration(ttl)}, {loss}" for loss in [*map(delete.loss, doomed), *guests_lost(current)]]
+        client, ttl = self._visit.client, spec.get("ttlSeconds")
+        restarts = isinstance(current, InstanceView) and ttl != current.spec.ttl_seconds
+        if restarts and ttl and isinstance(current, InstanceView):
+            risks += expiry.losses_by_ttl(client, current, ttl)
+        if not (restarts or spec.get("deletionProtection")):
+            risks += expiry.losses_by_unprotecting(client, current)
         if risks:
             PageReporter(self._visit, self._name).confirm("This update needs your consent:", risks)
         put(confirm=confirm)
@@ -181,6 +187,9 @@ class Editor:
         key, labels = replace(self._key, name=self._name or "NAME"), draft.value(_LABELS)
         before = editable(subject.current) if subject.current else None
         schema = parameter_schema(subject.plan, subject.kind)
+        parameters, settings = draft.value(_PARAMETERS), [one for part in parts[1:] for one in part.walk()]
+        was_pressed = any(one.name().partition(":")[2] in self._visit.form.get("do", "") for one in settings)
+        settings_in_use = was_pressed or any(one.text or one.faults or one.picks for one in settings)
         is_lost = verdict.cause in ("signed-out", "unreachable")
         return (self._visit.render_offline if is_lost else self._visit.render)(
             "editor.html",
@@ -192,10 +201,8 @@ class Editor:
             plan=plan,
             parts=parts,
             version=self._version,
-            has_settings=bool(
-                draft.value(_SETTINGS) or labels or any(one.faults for part in parts[1:] for one in part.walk())
-            )
-            or '["spec"' in self._visit.form.get("do", ""),
+            has_settings=bool(settings_in_use),
+            doubts=list(misspellings(parameters, schema)) if isinstance(parameters, dict) else [],
             command=equivalents.command(key, labels, self._spec(), schema, before),
             manifest=equivalents.manifest(key, labels, self._spec()),
             may_write=is_lost or self._visit.may_write(),

@@ -28,7 +28,7 @@ def cause_of(visit: Visit, failure: Failure) -> tuple[int, str]:
 def explain(visit: Visit, failure: Failure) -> Response:
     status, cause = cause_of(visit, failure)
     # A form is posted again without its button, so it is only drawn: the first try may have taken effect.
-    is_form = status in (401, 502) and any(name.startswith(("object:", "json:")) for name, _ in visit.posted)
+    is_form = status != 400 and any(name.startswith(("object:", "json:")) for name, _ in visit.posted)
     kept = [(name, value) for name, value in visit.posted if name != "do"] if is_form else []
     return _page(visit, status, cause, str(failure), kept)
 

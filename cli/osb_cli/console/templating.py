@@ -1,5 +1,6 @@
 """Jinja, set up so that whatever is put into a page stays text."""
 
+import json
 import re
 import zlib
 from typing import Any
@@ -43,6 +44,7 @@ _JINJA.filters.update(
     as_text=formats.as_text,
     cost=marketplace.cost,
     counted=text.count,
+    exact=json.dumps,
     instance_of=documents.instance_of,
     is_guest=documents.is_guest,
     key=documents.key_of,

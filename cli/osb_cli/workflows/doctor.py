@@ -77,7 +77,7 @@ class _SelfTest:
             _Probe("mitigate-orphan", self._mitigate(), ("worker",), _machine("MitigateOrphan")),
             _Probe("sweeper", self._sweeper(), ("worker",), sweeper, _SWEEP_PATIENCE),
             _Probe("events", self._events(), ("stream",), events),
-            _Probe("brokers", self._brokers(), ("worker",), "Run `osb broker list`.", _SWEEP_PATIENCE),
+            _Probe("brokers", self._brokers(), ("secrets",), "Run `osb broker list`.", _SWEEP_PATIENCE),
         ]
 
     def _instance(self, purpose: str) -> Instance:

@@ -1,11 +1,12 @@
 """Reading out a platform, for an import into another."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TypeVar
 
 from pydantic import BaseModel
 
-from osb_cli.client import Client, Failure, Listing, MissingSecret
+from osb_cli.client import Client, Failure, Listing, MissingSecret, NotFound
 from osb_cli.documents import editable, key_of
 from osb_cli.inputs.migration.export_format import (
     Export,
@@ -46,8 +47,9 @@ def export(client: Client, reporter: Reporter, namespace: str | None = None, *, 
         policies = list(filter(None, [client.policy(namespace)]))
     else:
         policies = [*filter(None, [client.policy()]), *read(client.policies())]
-        # No route lists the brokers of all namespaces; one that has any has a policy that allows them, or instances.
         owners = {one.namespace for one in policies} | {one.metadata.namespace for one in instances}
+        with suppress(NotFound):  # the first release has no such route
+            owners |= {one.name for one in client.namespaces()}
         ordered = sorted(owners | {None}, key=lambda owner: owner or "")
         brokers = [one for owner in ordered for one in read(client.brokers(owner))]
     items: list[Item] = [*brokers, *instances, *bindings]

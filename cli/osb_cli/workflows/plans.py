@@ -2,7 +2,7 @@
 
 from osb_cli.client import Client, Forbidden, NotFound
 from osb_cli.documents import key_of
-from osb_platform.model.names import Key, Kind
+from osb_platform.model.names import Key, Kind, Phase
 from osb_platform.model.views import InstanceView, PlanView
 from osb_platform.support.scalars import Schema
 
@@ -37,7 +37,9 @@ def plan_of(
 ) -> PlanView | None:
     """The plan that an instance has, or would have with `new_plan`."""
     status, plans = instance.status, plans_of(client, instance, fetched)
-    if new_plan in (None, instance.spec.plan) and status.plan_id and instance.spec.plan in (None, status.plan):
+    # The spec keeps the name that it was given, which the broker may since have changed or given to another plan.
+    is_applied = instance.spec.plan in (None, status.plan) or (instance.settled and status.phase is Phase.READY)
+    if new_plan in (None, instance.spec.plan) and status.plan_id and is_applied:
         return next((plan for plan in plans if plan.id == status.plan_id), None)
     name = new_plan or instance.spec.plan
     return next((plan for plan in plans if name in (None, plan.name, plan.id) and not plan.removed), None)

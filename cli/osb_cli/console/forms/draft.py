@@ -22,6 +22,8 @@ KEEP = "keep"
 REST: Any = None
 """The key under which an object has its other properties, while those cannot be read."""
 AS_JSON = "json"
+UNSET = "unset"
+"""Picked in place of an alternative, it leaves the value out."""
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,11 @@ def control_name(kind: str, path: FieldPath) -> str:
 
 
 def plain(value: Any) -> Any:
-    """As JSON, or BLANK. What cannot be read stands as its text."""
+    """As JSON, or BLANK. What cannot be read stands as its text, or is left out."""
     if isinstance(value, dict):
-        members = {name: found for name, one in value.items() if (found := plain(one)) is not BLANK}
+        members = {
+            name: found for name, one in value.items() if name is not REST and (found := plain(one)) is not BLANK
+        }
         return members if members or not isinstance(value, OptionalObject) else BLANK
     if isinstance(value, list):
         items = [found for one in value if (found := plain(one)) is not BLANK]
@@ -133,6 +137,18 @@ class Draft:
         for step in path:
             value = value[step]
         return value
+
+    @property
+    def has_new_pick(self) -> bool:
+        """The user has chosen another alternative, and the fields are still those of the old one."""
+        picks = ((kind, path, view) for (kind, path), view in self.views.items() if kind.startswith("pick"))
+        return any(
+            view != (self.views.get((kind.replace("pick", "shown"), path)) or UNSET) for kind, path, view in picks
+        )
+
+    def put(self, path: FieldPath, value: Any) -> None:
+        with suppress(LookupError, TypeError):  # what held it has gone with an alternative further up
+            self._at(path[:-1])[path[-1]] = value
 
     def press(self, button: str) -> None:
         """One of the buttons that change the form itself. Its value is written like a control's name."""

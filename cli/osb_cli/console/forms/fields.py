@@ -9,6 +9,7 @@ from osb_cli.console.forms.draft import (
     AS_JSON,
     BLANK,
     REST,
+    UNSET,
     Draft,
     OptionalArray,
     OptionalObject,
@@ -26,8 +27,6 @@ from osb_platform.model.views import FieldError
 from osb_platform.support.faults import dotted
 from osb_platform.support.jsontext import digest
 from osb_platform.support.pointers import FieldPath
-
-UNSET = "unset"
 
 _MOST_FIELDS = 600
 _DEEPEST = 12
@@ -90,6 +89,7 @@ class Field:
 
 
 def draw(draft: Draft, part: str, label: str, schema: Any) -> Field:
+    """Where the user has turned to another alternative, the draft is changed to suit it."""
     value = draft.values.get(part, BLANK)
     # A part is an object whatever its schema says, and an empty one is as good as none.
     return _Drawing(draft).field(Field((part,), label), Shape.of(schema), value or BLANK, frozenset())
@@ -121,7 +121,7 @@ def _is_text(value: Any) -> bool:
 
 class _Drawing:
     def __init__(self, draft: Draft) -> None:
-        self._views = draft.views
+        self._draft, self._views = draft, draft.views
         self._room = _MOST_FIELDS
 
     def field(self, one: Field, shape: Shape, value: Any, within: frozenset[int]) -> Field:
@@ -165,12 +165,15 @@ class _Drawing:
             as_json = self._views.get(("view", one.path)) == AS_JSON
             if may_be_unset and (asked == UNSET or (asked is None and plain(value) is BLANK)) and not as_json:
                 one.picks.append(Pick(level, names, None, True))
+                if asked:
+                    self._draft.put(one.path, BLANK)
                 break
             if chosen is None or (chosen == shown and self._views.get(("view", one.path))):
                 given = plain(value)
                 chosen = 0 if given is BLANK else max(indexes.values(), key=lambda index: shapes[index].likeness(given))
             elif chosen != shown:
                 value = _carried_over(value, shape if shown is None else shapes[shown], shapes[chosen])
+                self._draft.put(one.path, value)
             if len(shapes) > 1:
                 one.picks.append(Pick(level, names, chosen, may_be_unset))
             shape = shapes[chosen]

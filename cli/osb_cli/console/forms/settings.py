@@ -20,7 +20,7 @@ _WORDS = {
     "stableSecretName": ("Stable secret name", "A name that can be written down in advance. It cannot change later."),
     "readers": ("Readers", "ARNs of principals in other accounts that may read the secret."),
     "maxInstances": ("Most instances", "Left empty, there is no limit."),
-    "allowedPlans": ("Allowed plans", "Globs such as postgres/*. With none, every plan is allowed."),
+    "allowedPlans": ("Allowed plans", "Globs such as postgres/*. Left out, all are allowed; sent empty, none is."),
     "maxInstancesByPlan": ("Most instances by plan", 'For example {"postgres/large": 2}.'),
     "allowBrokers": ("Own brokers", "Whether the namespace may register brokers."),
 }

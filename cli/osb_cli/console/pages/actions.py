@@ -7,7 +7,7 @@ from typing import Any
 from starlette.responses import Response
 
 from osb_cli.client import ApiError, Client, Failure
-from osb_cli.console import addresses, problems
+from osb_cli.console import addresses, expiry, problems
 from osb_cli.console.consent import PageReporter, Question
 from osb_cli.console.visit import Visit
 from osb_cli.documents import key_of
@@ -79,6 +79,11 @@ def _rotate(job: Job) -> None:
         overlap = parse_duration(text) if (text := job.form.get("overlap", "").strip()) else None
     except ValueError as error:
         raise Failure(str(error)) from None
+    usual = job.document.spec.rotation
+    if overlap == 0 or (overlap is None and usual.overlap_seconds == 0 and usual.retire == "auto"):
+        job.reporter.confirm(
+            "With no overlap, this revokes the present credentials at once:", [str(key_of(job.document))]
+        )
     rotation.rotate(*job.context, [job.document], overlap_seconds=overlap)
 
 
@@ -88,7 +93,14 @@ def _share(job: Job) -> None:
     job.handle.share(*guests)
 
 
+def _unprotect(job: Job) -> None:
+    if lost := expiry.losses_by_unprotecting(job.client, job.document):
+        job.reporter.confirm(delete.DELETING, lost)
+    job.handle.patch({"deletionProtection": False})
+
+
 def _disable(job: Job) -> None:
+    delete.losses(job.client, [job.document], cascade=True)  # the console does not overrule protection
     raise_failures(job.client, delete.disable(*job.context, [job.document], cascade=True))
 
 
@@ -171,7 +183,7 @@ _BUTTONS = [
         "Lift protection",
         _PROVISIONED,
         lambda one: _stays(one) and one.spec.deletion_protection,
-        _setting("deletionProtection", False),
+        _unprotect,
         "Let it be deleted again.",
     ),
     Button(
@@ -250,7 +262,7 @@ def perform(kind: Kind, button: Button, visit: Visit) -> Response:
             raise Failure(f"the {key} that you were looking at was deleted, and another has taken its name")
         button.run(Job(visit.client, PageReporter(visit, key.name), document, visit.form))
     except Question as question:
-        carried = {name: visit.form[name] for name in ("uid", "guest") if name in visit.form}
+        carried = {name: visit.form[name] for name in ("uid", "guest", "overlap") if name in visit.form}
         status = 422 if question.complaint else 200
         return visit.render("consent.html", status, key=key, button=button, question=question, carried=carried)
     except problems.LOST_PLATFORM:

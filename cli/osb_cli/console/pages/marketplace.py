@@ -26,8 +26,24 @@ def choose_namespace(visit: Visit) -> Response:
     return visit.render("choose.html", choices=sorted({DEFAULT_NAMESPACE, *(visit.namespaces() or ())}))
 
 
+def on_offer(visit: Visit, free: bool = False) -> Offers:
+    """Without what no spec could name, because the namespace's own broker has the same name and offering."""
+    everything = offers(visit.client, visit.namespace or "", free=free)
+    own = {
+        (one.broker, name)
+        for one, _ in everything
+        if one.broker_namespace == visit.namespace
+        for name in (one.id, one.name)
+    }
+    return [
+        (one, plans)
+        for one, plans in everything
+        if one.broker_namespace or not own & {(one.broker, one.id), (one.broker, one.name)}
+    ]
+
+
 def browse(visit: Visit) -> Response:
-    everything = offers(visit.client, visit.namespace or "", free="free" in visit.query)
+    everything = on_offer(visit, free="free" in visit.query)
     words, tag = visit.query.get("q", "").split(), visit.query.get("tag")
     found = [(one, plans) for one, plans in everything if matches(one, plans, words) and (not tag or tag in one.tags)]
     tags = Counter(name for one, _ in everything for name in dict.fromkeys(one.tags))
@@ -52,7 +68,7 @@ def _cheapest_first(plan: PlanView) -> tuple[bool, list[tuple[str, Decimal]]]:
 
 
 def offering(visit: Visit) -> Response:
-    one, plans = named_offer(visit, offers(visit.client, visit.namespace or ""))
+    one, plans = named_offer(visit, on_offer(visit))
     purposes = {"provision": "Parameters", "update": "Update parameters", "bind": "Bind parameters"}
     tables = {title: _parameters(plans, purpose) for purpose, title in purposes.items()}
     if tables["Update parameters"].keys() == tables["Parameters"].keys():

@@ -1,5 +1,6 @@
 """Provision, bind and update: one form, which differs in its schema and in what it holds fixed."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from starlette.responses import Response
@@ -8,10 +9,10 @@ from osb_cli.client.resources import checked_name
 from osb_cli.console import addresses
 from osb_cli.console.editor import Editor, Subject
 from osb_cli.console.forms.settings import settings_schema
-from osb_cli.console.pages.marketplace import named_offer
+from osb_cli.console.pages.marketplace import named_offer, on_offer
 from osb_cli.console.visit import Visit, if_permitted
 from osb_cli.documents import editable, instance_of
-from osb_cli.workflows.marketplace import offers
+from osb_cli.text import printable
 from osb_cli.workflows.plans import plan_of, plans_of, shared_plan
 from osb_platform.model.names import Key, Kind
 from osb_platform.model.views import BindingView, InstanceView, PlanView
@@ -19,11 +20,11 @@ from osb_platform.model.views import BindingView, InstanceView, PlanView
 
 def provision(visit: Visit) -> Response:
     namespace = visit.namespace or ""
-    everything = offers(visit.client, namespace)
+    everything = on_offer(visit)
     offering, plans = named_offer(visit, everything)
     name = visit.form.get("plan") or visit.query.get("plan") or plans[0].name
-    plan = next((one for one in plans if one.name == name), None)
-    fixed = {"offering": offering.name, "plan": name}
+    plan = _named(plans, name)
+    fixed = {"offering": offering.name, "plan": plan.name if plan else name}
     if sum(one.name == offering.name for one, _ in everything) > 1:
         fixed["broker"] = offering.broker
     back, schema = addresses.offering(namespace, offering), plan and plan.schemas.provision
@@ -48,8 +49,10 @@ def update_instance(visit: Visit) -> Response:
     current = visit.client.instance(key.namespace, key.name).get()
     own, plans = plan_of(visit.client, current), plans_of(visit.client, current)
     fixed, plan = _not_settings(current), own
-    if (name := visit.form.get("plan")) and not (own and name == own.name):
-        fixed["plan"], plan = name, next((one for one in plans if one.name == name and not one.removed), None)
+    if (name := visit.form.get("plan")) and not (own and _named([own], name)):
+        plan = _named([one for one in plans if not one.removed], name)
+        # The API resolves a name only when it changes, and after a rename the spec may have this one already.
+        fixed["plan"] = name if plan is None else plan.id if own and plan.name == current.spec.plan else plan.name
     # What is not at its broker will be provisioned with these parameters.
     schema = plan and ((current.status.plan_id and plan.schemas.update) or plan.schemas.provision)
     offered = [one for one in plans if one == own or not one.removed]
@@ -66,6 +69,11 @@ def update_binding(visit: Visit) -> Response:
     return Editor(
         visit, Subject(key.kind, f"Update {key.name}", "Update", back, fixed, plan, schema, (), current)
     ).respond()
+
+
+def _named(plans: Sequence[PlanView], name: str) -> PlanView | None:
+    """A page has a name in its printable form."""
+    return next((one for one in plans if name in (one.name, printable(one.name))), None)
 
 
 def _plan_to_bind(visit: Visit, instance: Key) -> PlanView | None:

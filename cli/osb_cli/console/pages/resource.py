@@ -12,7 +12,7 @@ from osb_cli.console import problems
 from osb_cli.console.pages import actions
 from osb_cli.console.visit import Visit, if_permitted
 from osb_cli.display import describe
-from osb_cli.documents import key_of, operation_of
+from osb_cli.documents import is_user_provided, key_of, operation_of
 from osb_cli.workflows.advice import next_steps
 from osb_platform.model.names import Key, Kind
 from osb_platform.model.views import BindingView, Document, EventView, InstanceView, OperationView
@@ -57,7 +57,7 @@ def _render(visit: Visit, document: Document) -> Response:
         document=document,
         key=key,
         facts=_shown(describe.facts(document)),
-        parameters=_flat(document.spec.parameters) if isinstance(document, InstanceView | BindingView) else [],
+        parameters=_parameters(document),
         operation=operation,
         operation_facts=_shown(describe.operation_facts(operation)) if operation else [],
         progress=_progress(operation) if operation else None,
@@ -79,6 +79,13 @@ def _history(visit: Visit, key: Key) -> list[EventView] | None:
 
 def _shown(fields: Iterable[tuple[str, Any]]) -> list[tuple[str, str]]:
     return [(name, str(value)) for name, value in fields if value]
+
+
+def _parameters(document: Document) -> list[tuple[str, Any]]:
+    given = _flat(document.spec.parameters) if isinstance(document, InstanceView | BindingView) else []
+    return (
+        [(name, "Hidden: it is one of the credentials") for name, _ in given] if is_user_provided(document) else given
+    )
 
 
 def _flat(values: dict[str, Any]) -> list[tuple[str, Any]]:

@@ -9,7 +9,7 @@ document.addEventListener("refreshed", enhance);
 
 document.addEventListener("click", async ({ target }) => {
   if (!target.matches("[data-copy]")) return;
-  await navigator.clipboard.writeText(target.previousElementSibling.textContent);
+  await navigator.clipboard.writeText(JSON.parse(target.dataset.copy));
   target.textContent = "Copied";
   setTimeout(() => (target.textContent = "Copy"), 1500);
 });

@@ -2,21 +2,30 @@
 
 const seen = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, part.outerHTML]));
 
-function isInUse(part) {
+// Somebody who is selecting an ARN should get to copy it. The state itself never waits.
+function isSelected(part) {
   const selection = getSelection();
-  const hasInput = [...part.querySelectorAll("input:not([type=hidden])")].some((input) => input.value);
-  return hasInput || (part.contains(document.activeElement) && !document.activeElement.id)
-    || (!selection.isCollapsed && part.contains(selection.anchorNode));
+  return part.matches("#facts, #parameters, #advice") && !selection.isCollapsed && part.contains(selection.anchorNode);
+}
+
+const identity = (control) => [control.tagName, control.getAttribute("href"), control.form?.action, control.name, control.textContent].join();
+
+function replace(part, fresh) {
+  const focused = part.contains(document.activeElement) && identity(document.activeElement);
+  for (const typed of part.querySelectorAll("input:not([type=hidden])")) {
+    fresh.querySelector(`input[name="${typed.name}"]`)?.replaceWith(typed);
+  }
+  Object.assign(part.dataset, fresh.dataset);
+  part.replaceChildren(...fresh.childNodes);
+  [...part.querySelectorAll("a, button, input")].find((one) => identity(one) === focused)?.focus({ preventScroll: true });
 }
 
 function show(page) {
   for (const fresh of page.querySelectorAll("[data-live]")) {
-    const part = document.getElementById(fresh.id), focused = document.activeElement.id;
-    if (!part || seen.get(fresh.id) === fresh.outerHTML || isInUse(part)) continue;
+    const part = document.getElementById(fresh.id);
+    if (!part || seen.get(fresh.id) === fresh.outerHTML || isSelected(part)) continue;
     seen.set(fresh.id, fresh.outerHTML);
-    Object.assign(part.dataset, fresh.dataset);
-    part.replaceChildren(...fresh.childNodes);
-    if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+    replace(part, fresh);
   }
   document.dispatchEvent(new Event("refreshed"));
 }
