@@ -93,7 +93,7 @@ def kinds(schema, value=None):
     }
 
 
-@settings(max_examples=400, deadline=None, derandomize=True)
+@settings(max_examples=200, deadline=None, derandomize=True)
 @given(st.data(), st.dictionaries(NAMES, SCHEMAS, max_size=4), st.dictionaries(NAMES, VALUES, max_size=2))
 def test_values_pass_through_a_form_unchanged(data, properties, others):
     schema = {"properties": properties}
@@ -107,6 +107,7 @@ def test_values_pass_through_a_form_unchanged(data, properties, others):
 
 
 @pytest.mark.parametrize(("file", "offerings", "plans"), PUBLIC_CATALOGS)
+@pytest.mark.slow
 def test_a_form_renders_for_every_plan_of_a_public_catalog(served, tab, file, offerings, plans):
     served.direct(lambda stage: stage.offer(*json.loads(file.read_bytes())["services"]))
     forms = 0

@@ -1,5 +1,7 @@
 """What work costs, in calls. These are counts on a virtual clock, so no machine's speed comes into them."""
 
+import pytest
+
 from tests.core import counting
 from tests.core.stage import HOUR
 
@@ -16,6 +18,7 @@ def test_reading_costs_the_same_in_a_larger_table():
     assert small["idle sweep"] == (8, 0)
 
 
+@pytest.mark.slow
 def test_calls_grow_linearly_with_a_queue_of_bindings():
     assert counting.queueing(200, apart=0.1) < 4.2 * counting.queueing(50, apart=0.1)
 

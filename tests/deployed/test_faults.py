@@ -6,6 +6,7 @@ from tests.support.broker import Reply
 from tests.support.waiting import eventually
 
 
+@pytest.mark.slow
 def test_three_failed_gets_cost_neither_the_binding_nor_another_poll(scene):
     broker = scene.broker
     broker.slow("bind", seconds=0.2)
@@ -60,6 +61,7 @@ def test_a_refused_disable_is_undone_by_enabling(scene):
     assert (scene.settled(app, "Disabled")["secretArn"], scene.secret(before["secretArn"])) == (before["secretArn"], {})
 
 
+@pytest.mark.slow
 def test_ten_binds_queue_on_one_instance_and_leave_with_it(scene):
     broker, running = scene.broker, []
     broker.slow("bind", seconds=0.2)

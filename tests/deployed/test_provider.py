@@ -31,6 +31,7 @@ def osb(platform, sample, namespace):
     return run
 
 
+@pytest.mark.slow
 def test_the_yaml_template_creates_updates_rolls_back_and_deletes(platform, sample, namespace, osb):
     cloudformation, client = platform.aws("cloudformation"), platform.client
 

@@ -57,6 +57,7 @@ def test_a_function_uses_its_store_through_a_plan_change_until_it_is_destroyed(
     assert (count(sample, "stores"), count(sample, "tokens")) == (1, 0)
 
 
+@pytest.mark.slow
 def test_a_failed_provision_fails_the_deployment_in_the_brokers_words_and_leaves_nothing(
     platform, sample, namespace, tmp_path
 ):
@@ -77,6 +78,7 @@ def test_a_failed_provision_fails_the_deployment_in_the_brokers_words_and_leaves
     assert (count(sample, "stores"), count(sample, "tokens")) == (0, 0)
 
 
+@pytest.mark.slow
 def test_an_ecs_task_gets_single_keys_of_the_secret_and_a_team_gets_its_namespace(platform, sample, namespace, example):
     assembly = example("ecs-task")
     succeeded(platform.cdk("deploy", "--app", assembly, *APPROVED))

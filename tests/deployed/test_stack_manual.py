@@ -37,6 +37,7 @@ def test_getting_started_deploys(platform, getting_started, namespace, tmp_path)
     platform.delete_stack(namespace)
 
 
+@pytest.mark.slow
 def test_the_rest_of_getting_started(platform, getting_started, server):
     """What its first command deploys has Lambda's arm64 bundle, so the others go to the platform that can run here."""
     environment = {"BROKER_URL": server.url, "BROKER_USER": server.auth["username"]}

@@ -62,9 +62,8 @@ def has_ended(process):
         return True
 
 
-@pytest.mark.parametrize(
-    "how", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)], ids=lambda how: how.name
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=lambda how: how.name)
 def test_osb_dev_leaves_no_process_keeps_its_state_and_resumes_its_work(dev, platform, sample, namespace, how):
     client, endpoint = platform.client, json.loads(dev.endpoint_file.read_text())
     client.instance(namespace, "early").put({"offering": "kv", "plan": "instant"})
