@@ -25,7 +25,6 @@ UNTRACED = (
     "tests/deployed/",
     "tests/infra/",
     "tests/simulation/",
-    "tests/core/test_api.py::test_the_largest",
     "tests/core/test_bad_items.py::test_the_largest",
     "tests/core/test_connections.py",
     "tests/core/test_economy.py",

@@ -68,7 +68,9 @@ BREAKAGES = {
 }
 
 
-@pytest.mark.parametrize("part", BREAKAGES)
+@pytest.mark.parametrize(
+    "part", [pytest.param(part, marks=() if part == "worker" else pytest.mark.slow) for part in BREAKAGES]
+)
 def test_it_names_the_part_that_is_broken_and_no_other_within_two_minutes(cli, served, part):
     served.direct(BREAKAGES[part])
     started = served.now()

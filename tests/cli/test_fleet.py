@@ -86,6 +86,7 @@ def a_thousand_healthy(stage):
     stage.run(60)
 
 
+@pytest.mark.slow
 def test_status_shows_exactly_what_is_in_trouble_among_a_thousand_that_are_not(cli, served):
     expected = served.direct(one_of_each)
     served.direct(a_thousand_healthy)

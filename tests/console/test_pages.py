@@ -28,6 +28,7 @@ def test_an_empty_platform_says_what_to_do(served, endpoint_file, cli):
             assert tab.follow(section).all(".empty h2")[0].startswith("No ")
 
 
+@pytest.mark.slow
 def test_with_5000_instances_a_list_page_makes_few_requests(tab, served, wire):
     def fill(stage):
         for number in range(5000):
@@ -48,6 +49,17 @@ def test_with_5000_instances_a_list_page_makes_few_requests(tab, served, wire):
     assert requests_for(lambda: tab.open(f"{HERE}/instances?q=3999")) == MOST_REQUESTS
     assert "Nothing matches so far" in tab.text
     assert tab.follow("Next page").all("tbody th") == ["i3999"]
+
+
+def test_a_list_has_pages(tab, served):
+    served.direct(
+        lambda stage: [
+            stage.ok("PUT", f"{HERE}/instances/i{n:02}", {"spec": {"offering": "queue"}}) for n in range(ROWS + 1)
+        ]
+    )
+    assert len(tab.open(f"{HERE}/instances?offering=queue").all("tbody th")) == ROWS
+    assert tab.follow("Next page").all("tbody th") == [f"i{ROWS}"]
+    assert tab.follow("First page").answer.url.query == b"offering=queue"
 
 
 def test_filters(orders, cli):

@@ -173,6 +173,7 @@ def test_each_violation_of_a_schema_is_an_error_of_its_own(stage, http):
     assert problem["detail"] == "; ".join("{field}: {message}".format(**error) for error in problem["errors"])
 
 
+@pytest.mark.slow
 def test_the_largest_of_everything_fits_in_one_item(stage, broker):
     pad = {"pad": "é" * 32_500}
     stage.configure(defaultParameters={"db": pad}, context={"pad": "x" * 8000})

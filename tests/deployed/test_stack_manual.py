@@ -49,6 +49,7 @@ def test_the_rest_of_getting_started(platform, getting_started, server):
     assert platform.client.broker("acme").find() is None
 
 
+@pytest.mark.slow
 def test_the_readme(platform, server, namespace):
     server.register(platform.endpoint, namespace, namespaces=[namespace])
     lines = [line for line in commands("README.md") if line.startswith("osb ")]

@@ -26,9 +26,7 @@ from osb_platform.store.vault import PolicyResult, SecretsManagerVault
 from tests.simulation import history, moves
 
 
-@pytest.mark.parametrize(
-    "first", [0, 100, *(pytest.param(first, marks=pytest.mark.slow) for first in range(200, 600, 100))]
-)
+@pytest.mark.parametrize("first", [0, *(pytest.param(first, marks=pytest.mark.slow) for first in range(100, 600, 100))])
 def test_no_history_breaks_a_promise(first):
     assert sum(history.run(seed)["requests"] for seed in range(first, first + 100)) > 0
 
