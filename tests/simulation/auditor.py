@@ -97,7 +97,9 @@ class Auditor:
         )
         require(after.wake or after.settled, f"{after.key} is unfinished and has no due time")
         if before is None or after.generation > before.generation:
-            self._raised_at[after.uid] = self._raised_at[after.uid] if _only_shared(before, after) else world.writes
+            is_edit = world.clock.task and world.clock.task.api_method in ("PUT", "PATCH")
+            if not _only_shared(before, after, is_edit):
+                self._raised_at[after.uid] = world.writes
         if (
             isinstance(before, Instance)
             and after.deletion
@@ -377,9 +379,9 @@ class Auditor:
             self._acknowledged.pop(job.key, None)
 
 
-def _only_shared(before, after):
-    """Such an edit, like one of the time to live, asks for no new attempt."""
-    if not isinstance(before, Instance) or before.spec == after.spec:
+def _only_shared(before, after, is_edit):
+    """Such an edit, like one of the time to live, asks for no new attempt. Nor does an unshare that is repeated."""
+    if not isinstance(before, Instance) or (before.spec == after.spec and not is_edit):
         return False
     return len({str(each.spec.model_dump(exclude={"shared_with", "ttl_seconds"})) for each in (before, after)}) == 1
 

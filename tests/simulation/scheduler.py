@@ -25,6 +25,8 @@ class Task(greenlet):
     key = None
     """The record that a worker is for."""
     last_request = None
+    api_method = None
+    """Of a user's latest call."""
     saw_record_at = 0
     """The number of the last write before it read that record."""
 

@@ -80,6 +80,8 @@ class World(Cloud):
         """The status, and the view or the problem's detail. A path without a leading slash is within the namespace."""
         path, _, query = (f"/v1{path}" if path.startswith("/") else f"/v1/namespaces/{NAMESPACE}/{path}").partition("?")
         route, names = _route(method, path)
+        if task := self.clock.task:
+            task.api_method = method
         try:
             response = route.serve(self.api, caller, names, parse_qs(query), json.dumps(body).encode())
         except ProblemError as problem:
