@@ -118,3 +118,29 @@ def test_a_glob_that_matches_no_plan_is_pointed_out(cli):
     warned = cli.run("policy set --allow 'dv/*' --allow 'db/*'").stderr
     assert ("dv/*" in warned, "db/*" in warned) == (True, False)
     assert "warnings" not in cli.json("export")["policies"][0]
+
+
+@pytest.mark.parametrize(("target", "fetch"), [("instance db", "get_instance"), ("binding app", "get_binding")])
+def test_a_check_that_gets_no_answer_fails(cli, db, target, fetch):
+    cli("bind app --instance db")
+    cli.broker.script(fetch, Reply(503, {"description": "The server is down"}))
+    report = cli.fails(f"check {target}")
+    assert ("could not be completed" in report, "The server is down" in report) == (True, True)
+    assert "had no result" in cli.json(f"get {target}")["status"]["checkError"]
+    assert cli.json(f"check {target}")["status"]["checkError"] is None
+
+
+def test_a_check_that_cannot_ask_the_broker_fails_and_the_others_are_still_made(cli, db):
+    cli("provision jobs --offering queue")
+    db.body["plan_id"] = "db-large-id"
+    report = cli.fails("check -A --broker main")
+    assert [text for text in ("not retrievable", "default/db has drifted", "1 of 2") if text not in report] == []
+
+
+@pytest.mark.parametrize("by_manifest", [False, True])
+def test_a_parameter_that_a_broker_with_all_may_keep_is_reported(cli, db, by_manifest):
+    cli("broker update main --update-parameters all")
+    manifest = json.dumps({"kind": "Instance", "metadata": {"name": "db"}, "spec": {"offering": "db", "plan": "small"}})
+    result = cli.run("apply -f -", manifest) if by_manifest else cli.run("update db --unset parameters.size")
+    [warning] = cli.json("get db")["status"]["warnings"]
+    assert ("size" in warning, "may still have" in warning, warning in result.stderr) == (True, True, True)

@@ -31,7 +31,7 @@ from osb_cli.workflows.plans import parameter_schema, plan_of
 from osb_platform.model.names import Kind
 from osb_platform.model.reasons import Reason
 from osb_platform.model.specs import BindingSpec, InstanceSpec, declared
-from osb_platform.model.views import InstanceView
+from osb_platform.model.views import Document, InstanceView, ResourceStatus
 
 
 @command
@@ -161,11 +161,27 @@ def retry(
 
 @command
 def check(selection: WideSelection, waiting: WaitOptions, session: Session, words: SomeTargets = None) -> None:
-    """Run the daily check now, and print what differs at the broker or in a binding's secret."""
+    """Run the daily check now, and print what differs at the broker or in a binding's secret.
+
+    It exits with 1 if a check could not be completed, for example because the broker gave no answer.
+    """
     documents = selection.choose(session, words, PROVISIONED, at_broker=True)
-    results = send_all(session, waiting, documents, lambda one: lookup.provisioned(session, one).check)
+    results = consent.send_each(
+        session.client,
+        session.reporter(),
+        waiting,
+        documents,
+        lambda one: lookup.provisioned(session, one).check,
+        check=_incomplete_check,
+    )
     for result in results:
         # drift of the other results has already been printed
         if result.error and result.document and (notice := drift_notice(result.document)):
             session.screen.line(notice)
     conclude(session, results, as_list=not words)
+
+
+def _incomplete_check(document: Document) -> str | None:
+    """Say that the check was not completed. The cause is among the warnings, which have been printed."""
+    is_incomplete = isinstance(document.status, ResourceStatus) and document.status.check_error
+    return f"the check of {key_of(document)} could not be completed" if is_incomplete else None

@@ -215,6 +215,7 @@ class Presenter:
             "adopted_id": record.adopted_id,
             "app_guid": origin.app_guid if origin else None,
             "drift": " ".join(filter(None, found)) or None,
+            "check_error": record.check_warning,
             "warnings": list(
                 status.warnings(record, lambda plan_id: self._plan(record.broker, record.offering_id, plan_id).name)
             ),

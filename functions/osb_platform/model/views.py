@@ -130,6 +130,7 @@ class ResourceStatus(Status):
     broker: str
     context: JsonObject | None = Field(description="As sent when it was created")
     drift: str | None
+    check_error: str | None = Field(default=None, description="Why the last check was not completed; also a warning")
     operation: OperationView | None
     retiring: list[str] = Field(description="External ids that are no longer wanted and not yet known to be gone")
     warnings: list[str] = []
