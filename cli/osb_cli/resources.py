@@ -3,11 +3,12 @@
 import json
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
-from typing import Any, Generic, TypedDict, TypeVar, Unpack
+from typing import Any, Generic, TypedDict, TypeVar, Unpack, cast
 
 from pydantic import BaseModel
+from pydantic.alias_generators import to_camel
 
 from osb_cli.errors import Failure, NotFound, ResourceFailed, WaitTimeout
 from osb_cli.listing import Listing
@@ -30,6 +31,21 @@ class WriteOptions(TypedDict, total=False):
     """From a dry run. The request raises Conflict, with the code LossesChanged, if its losses have changed."""
 
 
+class Assumptions(TypedDict, total=False):
+    """For the dry run of an instance's edit: the other requests that are sent with it."""
+
+    bindings_disabled: bool
+    """The bindings in the instance's own namespace are disabled first."""
+    guests_disabled: Sequence[str]
+    """The bindings in these other namespaces are disabled first."""
+    bindings_unprotected: bool
+    """Its bindings lose their deletion protection. The losses include those of a timer that this exposes."""
+
+
+class EditOptions(WriteOptions, Assumptions):
+    """The options of `put` and `patch`."""
+
+
 class _Keep(Enum):
     """The default of an argument for which None means "remove it"."""
 
@@ -46,6 +62,12 @@ def write_query(options: WriteOptions, **parameters: str | int | bool | None) ->
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     query = parameters | {"dryRun": options.get("dry_run"), "lossesToken": options.get("losses_token")}
     return {name: value for name, value in query.items() if value is not False}
+
+
+def _edit_query(options: Mapping[str, Any], **parameters: str | bool | None) -> Query:
+    assumed = {to_camel(name): value for name, value in options.items() if name in Assumptions.__annotations__}
+    others = {name: value for name, value in options.items() if name not in Assumptions.__annotations__}
+    return write_query(cast(WriteOptions, others), **parameters, **assumed)
 
 
 def checked_name(what: str, name: str) -> str:
@@ -110,18 +132,15 @@ class Resource(Generic[V]):
         if_absent: bool = False,
         confirm: bool = False,
         cascade: bool = False,
-        bindings_disabled: bool = False,
-        **options: Unpack[WriteOptions],
+        **options: Unpack[EditOptions],
     ) -> V:
         """Create the resource, or replace its spec and labels. `cascade` deletes the bindings of unshared guests.
 
-        `owner` is the stack that owns it: None clears it, and it is kept if left out. `bindings_disabled` makes a dry
-        run judge an instance as if its own namespace's bindings had been disabled first.
+        `owner` is the stack that owns it: None clears it, and it is kept if left out.
         """
         precondition = {"generation": 0} if if_absent else _precondition(if_unchanged)
         body = {"metadata": {"labels": dict(labels or {}), **_owner(owner), **precondition}, "spec": as_json(spec)}
-        query = write_query(options, confirm=confirm, cascade=cascade, bindingsDisabled=bindings_disabled)
-        return self._call("PUT", query=query, body=body)
+        return self._call("PUT", query=_edit_query(options, confirm=confirm, cascade=cascade), body=body)
 
     def patch(
         self,
@@ -132,12 +151,11 @@ class Resource(Generic[V]):
         if_unchanged: Document | None = None,
         confirm: bool = False,
         cascade: bool = False,
-        bindings_disabled: bool = False,
-        **options: Unpack[WriteOptions],
+        **options: Unpack[EditOptions],
     ) -> V:
         """Merge into the spec and labels; None removes a key."""
         metadata = {**({"labels": dict(labels)} if labels else {}), **_owner(owner), **_precondition(if_unchanged)}
-        query = write_query(options, confirm=confirm, cascade=cascade, bindingsDisabled=bindings_disabled)
+        query = _edit_query(options, confirm=confirm, cascade=cascade)
         return self._call("PATCH", query=query, body={"metadata": metadata, "spec": dict(spec or {})})
 
     def delete(
@@ -162,23 +180,27 @@ class Resource(Generic[V]):
         *,
         confirm: bool = False,
         cascade: bool = False,
-        bindings_disabled: bool = False,
         instance_spec: BaseModel | Mapping[str, Any] | None = None,
+        **assumptions: Unpack[Assumptions],
     ) -> V:
         """The dry run of `put`, as a GET, so that a viewer may ask for it.
 
         With `instance_spec`, a new binding is judged as if its instance had been created with that spec.
         """
-        flags = {"confirm": confirm, "cascade": cascade, "bindingsDisabled": bindings_disabled}
         instance = None if instance_spec is None else _compact(instance_spec)
-        return self._call("GET", "/dry-run", query=write_query({}, put=_compact(spec), instanceSpec=instance, **flags))
+        query = _edit_query(assumptions, put=_compact(spec), instanceSpec=instance, confirm=confirm, cascade=cascade)
+        return self._call("GET", "/dry-run", query=query)
 
     def preview_patch(
-        self, spec: Mapping[str, Any], *, confirm: bool = False, cascade: bool = False, bindings_disabled: bool = False
+        self,
+        spec: Mapping[str, Any],
+        *,
+        confirm: bool = False,
+        cascade: bool = False,
+        **assumptions: Unpack[Assumptions],
     ) -> V:
         """The dry run of `patch`, as a GET, so that a viewer may ask for it."""
-        patch = _compact(spec)
-        query = write_query({}, patch=patch, confirm=confirm, cascade=cascade, bindingsDisabled=bindings_disabled)
+        query = _edit_query(assumptions, patch=_compact(spec), confirm=confirm, cascade=cascade)
         return self._call("GET", "/dry-run", query=query)
 
     def preview_delete(

@@ -55,7 +55,7 @@ _ERRORS_BY_CAUSE: dict[RefusalCause, type[ApiError]] = {
 _NOT_DONE = (429,)
 _PERHAPS_DONE = (500, 502, 503, 504)
 _LONGEST_PAUSE_SECONDS = 20
-_UNKNOWN_PARAMETER = re.compile("(dryRun|lossesToken|afterSeconds|bindingsDisabled): unknown field")
+_UNKNOWN_PARAMETER = re.compile("(dryRun|lossesToken|afterSeconds|bindingsDisabled|guestsDisabled): unknown field")
 
 
 class SignedTransport:

@@ -231,3 +231,79 @@ def test_a_binding_that_is_made_while_a_recovery_window_is_ended_does_not_stop_a
     meanwhile(served, wire, "PUT", "/db", lambda stage: stage.ok("PUT", "/namespaces/default/bindings/late", body))
     cli("apply -f -", text)
     assert cli.json("get instance db")["status"]["recoverableUntil"] is None
+
+
+PROTECT, LIFT, HOUR = ", deletionProtection: true", ", deletionProtection: false", ", ttlSeconds: 3600"
+
+
+@pytest.mark.parametrize(
+    ("live", "wanted", "lifted"),
+    [
+        ("", TTL, LIFT),
+        ("", TTL, LIFT + OFF),
+        (HOUR, TTL, LIFT),
+        (TTL, TTL, LIFT),
+        (TTL, None, LIFT),
+        (TTL + PROTECT, TTL + LIFT, LIFT),
+    ],
+)
+def test_a_timer_that_only_the_changes_together_expose_is_in_the_one_question(cli, served, wire, live, wanted, lifted):
+    cli(
+        "apply -f -",
+        instance("db", more=live) + binding("app", "db", more=PROTECT) + binding("job", "db", more=PROTECT),
+    )
+    text = "" if wanted is None else instance("db", more=wanted)
+    text += binding("a-new-one", "db") + binding("app", "db", more=lifted) + binding("job", "db", more=lifted)
+    writes = served.writes
+    assert cli.fails("apply -f - --confirm", text).count("default/db: all its data is destroyed at") == 1
+    restrict(served, wire)
+    assert cli("diff -f -", text).count("default/db: all its data is destroyed at") == 1
+    assert served.writes == writes
+
+    wire.answers = [served.answer]
+    cli("apply -f - --confirm --yes", text)
+    served.run(180)
+    assert cli.broker.things == {}
+
+
+@pytest.mark.parametrize(("live", "wanted", "other"), [(TTL, "", LIFT), ("", TTL, PROTECT), (TTL, TTL + PROTECT, LIFT)])
+def test_lifting_protection_asks_nothing_if_no_timer_is_exposed(cli, served, live, wanted, other):
+    job = binding("job", "db", more=other)
+    cli("apply -f -", instance("db", more=live) + binding("app", "db", more=PROTECT) + job)
+    cli("apply -f -", instance("db", more=wanted) + binding("app", "db", more=LIFT) + job)
+    served.run(180)
+    assert cli.phases() == {"db": "Ready", "app": "Ready", "job": "Ready"}
+
+
+def test_a_binding_that_is_made_after_the_question_keeps_the_protection_on(cli, served, wire):
+    cli("apply -f -", instance("db") + binding("app", "db", more=PROTECT))
+    body = {"spec": {"instance": "db"}}
+    meanwhile(served, wire, "PUT", "/db", lambda stage: stage.ok("PUT", "/namespaces/default/bindings/late", body))
+    report = cli.fails("apply -f - --yes", instance("db", more=TTL) + binding("app", "db", more=LIFT))
+    assert ("LossesChanged" in report, "binding default/late" in report) == (True, True)
+    served.run(180)
+    assert set(cli.phases().values()) == {"Ready"}
+
+
+def guest(name, more=""):
+    spec = f"{{instance: db, instanceNamespace: default{more}}}"
+    return f"kind: Binding\nmetadata: {{name: {name}, namespace: lab}}\nspec: {spec}\n---\n"
+
+
+@pytest.mark.parametrize("by_manifests", [True, False])
+def test_an_instance_is_disabled_together_with_all_of_its_guests_bindings(cli, served, by_manifests):
+    shared = ", sharedWith: [lab]"
+    cli("broker update main --shareable db")
+    cli("apply -f -", instance("db", more=shared) + binding("app", "db") + guest("one") + guest("two"))
+
+    def disabling(*guests):
+        own = instance("db", more=shared + OFF) + binding("app", "db", more=OFF)
+        if by_manifests:
+            return "apply -f - --yes", own + "".join(guest(name, OFF) for name in guests)
+        return (f"disable default/instance/db {' '.join(f'lab/binding/{name}' for name in guests)} --cascade --yes",)
+
+    writes = served.writes
+    assert "has enabled bindings: those of namespace lab" in cli.fails(*disabling("one"))
+    assert served.writes == writes
+    cli(*disabling("one", "two"))
+    assert cli.broker.things == {}

@@ -216,6 +216,18 @@ def test_an_instance_can_be_judged_before_its_bindings_are_disabled(stage, order
     assert orders.edit(f"?lossesToken={answer.losses_token}", disabled=True).status.phase == "Disabled"
 
 
+@pytest.mark.parametrize("assumption", ["guestsDisabled=lab", "bindingsUnprotected=true"])
+def test_a_real_request_assumes_nothing(stage, orders, assumption):
+    assert "dry runs only" in stage.refused(422, "PATCH", f"{orders.path}?{assumption}", {"spec": {"ttlSeconds": 60}})
+
+
+def test_a_timer_can_be_judged_together_with_the_lifting_of_its_bindings_protection(stage, orders):
+    stage.binding().create(deletionProtection=True)
+    assert summary(stage, dry_run(stage, f"PATCH {orders.path}", {"ttlSeconds": 60})) == (False, [])
+    answer = dry_run(stage, f"PATCH {orders.path}?bindingsUnprotected=true", {"ttlSeconds": 60})
+    assert summary(stage, answer) == (True, [("orders", DATA, 60), ("app", ACCESS, 60)])
+
+
 def test_brokers_and_policies(stage, orders):
     assert "has instances" in stage.refused(409, "DELETE", "/brokers/main?dryRun=true")
     orders.delete()

@@ -29,7 +29,9 @@ class _Stage(IntEnum):
     DISABLED_BINDINGS = 2
     """An instance can be disabled only once its bindings are."""
     INSTANCES = 3
-    BINDINGS = 4
+    UNPROTECTED_BINDINGS = 4
+    """A new binding would add to the losses of a timer that these expose."""
+    BINDINGS = 5
 
 
 def apply(
@@ -158,6 +160,8 @@ def _needs_no_wait(document: Document) -> bool:
 
 
 def _stage(change: Difference) -> _Stage:
+    if change.key.kind is Kind.BINDING and change.disables:
+        return _Stage.DISABLED_BINDINGS
     if change.key.kind is Kind.BINDING:
-        return _Stage.DISABLED_BINDINGS if change.disables else _Stage.BINDINGS
+        return _Stage.UNPROTECTED_BINDINGS if change.lifts_protection else _Stage.BINDINGS
     return _Stage.BROKERS if change.key.kind is Kind.BROKER else _Stage.INSTANCES

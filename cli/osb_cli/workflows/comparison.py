@@ -8,8 +8,9 @@ from typing import Any
 from osb_cli.client import AccessDenied, ApiError, Client, Conflict, Failure, Invalid
 from osb_cli.documents import canonical, editable, key_of, ordered
 from osb_cli.inputs.manifests import SPECS, Manifest
+from osb_cli.resources import Assumptions
 from osb_cli.workflows.consent import PlannedWrite
-from osb_cli.workflows.dependants import with_bindings
+from osb_cli.workflows.dependants import guests_disabled_by, with_bindings
 from osb_cli.workflows.manifest_write import ManifestWrite
 from osb_cli.workflows.ownership import other_owner, without_stack_labels
 from osb_cli.workflows.plans import Fetched, parameter_schema, plan_for, plan_of, shared_plan
@@ -134,6 +135,7 @@ class Comparison:
 
     def __post_init__(self) -> None:
         self._by_key = {manifest.key: manifest for manifest in self.manifests}
+        self._writes: dict[Key, ManifestWrite] = {}
         self._read_only: set[str] = set()
         """The namespaces in which the caller may not write."""
         self._new_catalog = False
@@ -158,6 +160,8 @@ class Comparison:
                     raise
             else:
                 self._new_catalog |= manifest.key.kind is Kind.BROKER and difference.action != "none"
+        if not self.problems:
+            self._add_exposed_timers()
         return list(self.differences.values())
 
     def _difference(self, manifest: Manifest) -> Difference:
@@ -168,14 +172,14 @@ class Comparison:
             way_out = "choose another name, or add --take-over"
             raise _ManifestError(f"{manifest.fragment.where()}: {manifest.key} belongs to {taken_from}; {way_out}")
         spec, labels = self._spec(manifest, current), without_stack_labels(manifest.labels)
-        write = ManifestWrite(
+        write = self._writes[manifest.key] = ManifestWrite(
             resource,
             current,
             spec,
             labels,
             confirm=self.overrides.confirm,
             cascade=self.overrides.cascade,
-            bindings_disabled=self._disables_bindings(current, spec),
+            assumptions=self._bindings_disabled_first(current, spec),
             instance_spec=None if current else self._new_instance(manifest),
         )
         refusal = ""
@@ -212,13 +216,57 @@ class Comparison:
                 spec["parameters"] = manifest.fragment.typed(spec["parameters"], Schema.of(_ANY))
         return spec
 
-    def _disables_bindings(self, current: Document | None, spec: dict[str, Any]) -> bool:
-        """Whether the instance is to be disabled, and the manifests disable each of its enabled bindings first."""
+    def _bindings_disabled_first(self, current: Document | None, spec: dict[str, Any]) -> Assumptions:
+        """For an instance that is to be disabled: the namespaces in which the manifests disable all its bindings."""
         if not isinstance(current, InstanceView) or current.spec.disabled or not spec.get("disabled"):
-            return False
+            return {}
+        key = key_of(current)
+        disabled = {one.key for one in self.manifests if one.instance_key == key and one.spec.get("disabled")}
         bindings = (one for one in with_bindings(self.client, [current]) if isinstance(one, BindingView))
         enabled = (key_of(one) for one in bindings if not (one.spec.disabled or one.metadata.deleted_at))
-        return all(key in self._by_key and self._by_key[key].spec.get("disabled") for key in enabled)
+        guests = guests_disabled_by(self.client, current, disabled)
+        return {"bindings_disabled": disabled.issuperset(enabled), "guests_disabled": guests}
+
+    def _add_exposed_timers(self) -> None:
+        """Add the losses of timers that protection holds back until the manifests lift it from the last binding.
+
+        Each request's own dry run misses them, because it sees neither the other bindings' edits nor the instance's.
+        """
+        lifts: dict[Key, list[Difference]] = {}
+        for one in self.differences.values():
+            instance = one.manifest.instance_key
+            if instance and instance.namespace == one.key.namespace and one.lifts_protection and one.planned:
+                lifts.setdefault(instance, []).append(one)
+        for instance, changes in lifts.items():
+            answers = self._dry_runs_unprotected(instance, changes)
+            if not answers:
+                continue
+            timed = [loss for answer in answers for loss in answer.losses or () if loss.at]
+            for change in changes:
+                assert change.planned is not None
+                losses = [loss for loss in change.planned.losses if not loss.at] + timed
+                planned = replace(change.planned, losses=losses, needs_consent=bool(losses))
+                self.differences[change.key] = replace(change, planned=planned)
+
+    def _dry_runs_unprotected(self, key: Key, lifts: Sequence[Difference]) -> list[Document]:
+        """Dry-run the instance with no protected binding, if `lifts` leaves it none."""
+        resource, edit = self.client.instance(key.namespace, key.name), self.differences.get(key)
+        current, lifted = resource.get(), {one.key for one in lifts}
+        if not (current.status.delete_at or (edit and edit.spec.get("ttlSeconds"))):
+            return []
+        bindings = (one for one in with_bindings(self.client, [current]) if isinstance(one, BindingView))
+        protected = (key_of(one) for one in bindings if one.spec.deletion_protection and not one.metadata.deleted_at)
+        if not lifted.issuperset(protected):
+            return []
+        answers: list[Document] = []
+        if edit is None or all(one.disables for one in lifts):  # those are sent before the instance's edit
+            answers.append(resource.preview_patch({}, bindings_unprotected=True))
+        if edit:
+            write = self._writes[key]
+            write = replace(write, assumptions={**write.assumptions, "bindings_unprotected": True})
+            planned, _ = self._check(edit.manifest, replace(write, confirm=True, cascade=True))
+            answers += [planned.answer] if planned else []
+        return answers
 
     def _timer_moves_first(self, manifest: Manifest) -> bool:
         """Whether these manifests end or move the timer of a binding's instance, which is sent before the binding."""

@@ -12,7 +12,7 @@ from osb_cli.client import Client, Conflict, Failure, NotFound, Provisioned
 from osb_cli.documents import instance_of, is_guest, key_of
 from osb_cli.workflows import consent
 from osb_cli.workflows.consent import PlannedWrite, Write
-from osb_cli.workflows.dependants import with_bindings
+from osb_cli.workflows.dependants import guests_disabled_by, with_bindings
 from osb_cli.workflows.reporter import Reporter
 from osb_cli.workflows.timers import recovery_notice
 from osb_cli.workflows.wait import WaitPolicy, WaitResult, raise_failures, settle
@@ -199,10 +199,15 @@ def plan_disabling(
     enabled = [one for one in everything if isinstance(one, BindingView) and not _is_off(one)]
     chosen = named | (set(map(key_of, enabled)) if cascade else set())
     blocked = {instance_of(one) for one in enabled if key_of(one) not in chosen}
+    bindings = {key for key in named if key.kind is Kind.BINDING}
+    guests = {
+        key_of(one): guests_disabled_by(client, one, bindings) for one in documents if isinstance(one, InstanceView)
+    }
     requests = []
     for key in _dependants_first([key for key in map(key_of, everything) if key in chosen]):
         write = partial(client.resource(key).patch, {"disabled": True}, confirm=confirm)
-        dry_run = partial(write, bindings_disabled=key.kind is Kind.INSTANCE and key not in blocked)
+        own = key.kind is Kind.INSTANCE and key not in blocked
+        dry_run = partial(write, bindings_disabled=own, guests_disabled=guests.get(key, ()))
         requests.append(_DeleteRequest(key, write, consent.plan(write, dry_run=dry_run)))
     return DeletionPlan(client, "disabled", requests)
 

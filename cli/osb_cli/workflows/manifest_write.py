@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from osb_cli.client import Invalid, Resource, WriteOptions
 from osb_cli.documents import canonical, editable
+from osb_cli.resources import Assumptions
 from osb_cli.workflows import consent
 from osb_cli.workflows.consent import PlannedWrite
 from osb_platform.model.names import ProblemCode
@@ -29,14 +30,15 @@ class ManifestWrite:
     labels: dict[str, str]
     confirm: bool
     cascade: bool
-    bindings_disabled: bool
-    """Whether the instance's bindings are disabled before this request is sent."""
+    assumptions: Assumptions
+    """For an instance's dry run: what the other manifests do to its bindings."""
     instance_spec: dict[str, Any] | None
     """For a binding: the spec of its instance, if that is created before this request is sent."""
 
     def __call__(self, **options: Unpack[WriteOptions]) -> Document:
         # A stack's resource gets this far only with --take-over, and then it must lose its owner.
         owner: dict[str, Any] = {"owner": None} if self.current and self.current.metadata.owner else {}
+        assumed: dict[str, Any] = dict(self.assumptions) if options.get("dry_run") else {}
         document: Document = self.resource.put(
             self.spec,
             labels=self.labels,
@@ -44,7 +46,7 @@ class ManifestWrite:
             if_absent=self.current is None,
             confirm=self.confirm,
             cascade=self.cascade,
-            bindings_disabled=self.bindings_disabled and options.get("dry_run", False),
+            **assumed,
             **owner,
             **options,
         )
@@ -71,7 +73,7 @@ class ManifestWrite:
         The fields in `left_out` count as unchanged. Return None if the remaining fields are not enough.
         """
         spec = {name: value for name, value in self.spec.items() if name not in left_out}
-        flags = {"confirm": self.confirm, "cascade": self.cascade, "bindings_disabled": self.bindings_disabled}
+        flags: dict[str, Any] = {"confirm": self.confirm, "cascade": self.cascade, **self.assumptions}
         try:
             if self.current and left_out:
                 live = editable(self.current)["spec"]

@@ -41,6 +41,7 @@ INPUTS: dict[Kind, type[DocumentInput]] = {
     Kind.INSTANCE: InstanceInput,
     Kind.BINDING: BindingInput,
 }
+_ASSUMPTIONS = {"bindings_disabled", "guests_disabled", "bindings_unprotected"}
 
 
 def get(api: Api, request: ApiRequest[Query]) -> ApiResponse:
@@ -76,10 +77,12 @@ def _write(
     _check_preconditions(request.key, record, metadata)
     admission.check_limits(spec)
     check_size("metadata.owner.state", (metadata.owner and metadata.owner.state) or {}, limits.OWNER_STATE)
-    if request.query.bindings_disabled and not request.query.dry_run:
-        raise invalid("bindingsDisabled", "is for dry runs only")
-    if request.query.bindings_disabled and isinstance(record, Instance):
-        record = roster.with_own_bindings_disabled(record)
+    query = request.query
+    if not query.dry_run and (assumed := query.model_dump(by_alias=True, include=_ASSUMPTIONS, exclude_defaults=True)):
+        raise invalid(min(assumed), "is for dry runs only")
+    if isinstance(record, Instance) and (query.bindings_disabled or query.guests_disabled):
+        own = [record.key.namespace] if query.bindings_disabled else []
+        record = roster.with_bindings_disabled(record, {*own, *query.guests_disabled})
     if record is None:
         change, what = admission.create(api, request, spec), "Created."
     else:
@@ -89,6 +92,8 @@ def _write(
         # A PUT says that the instance should exist, so applying its manifest again brings it back.
         after = replace(after if what else intents.local_edit(after, request.caller), recovery_window=None)
         what = f"{what} Its recovery window was ended, so it is kept.".lstrip()
+    if isinstance(after, Instance) and query.bindings_unprotected:
+        after = roster.with_bindings_unprotected(after)
     keeps_owner = record and not patched and "owner" not in metadata.model_fields_set
     after = replace(after, labels=metadata.labels or {}, owner=after.owner if keeps_owner else metadata.owner)
     history = _metadata_events(record, after, request.caller) if record else []

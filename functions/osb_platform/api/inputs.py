@@ -108,6 +108,10 @@ class EditQuery(ConfirmQuery):
     bindings_disabled: bool = Field(
         default=False, description="Dry runs only: check an instance as if its own bindings had been disabled first"
     )
+    guests_disabled: list[Name] = Field(default=[], description="Dry runs only: the same for these guests' bindings")
+    bindings_unprotected: bool = Field(
+        default=False, description="Dry runs only: check an instance as if this also lifted its bindings' protection"
+    )
     instance_spec: str | None = Field(
         default=None, description="Dry runs only: check a new binding as if its instance existed, with this JSON spec"
     )
@@ -136,6 +140,8 @@ class ReaderDryRunQuery(Query):
     confirm: bool = False
     cascade: bool = False
     bindings_disabled: bool = False
+    guests_disabled: list[Name] = []
+    bindings_unprotected: bool = False
     instance_spec: str | None = None
     instances_deleted: bool = False
     interrupt: bool = False

@@ -5,6 +5,7 @@ writes are conditional on their versions, so a decision based on a roster is sti
 """
 
 from collections import Counter
+from collections.abc import Container
 from dataclasses import replace
 
 from osb_platform.lifecycle.pacing import REFUSED_FAILURES
@@ -112,11 +113,17 @@ def without(instance: Instance, binding: Binding) -> Instance:
     return replace(relink(instance, binding.member, None), unbound_by_cascade=(*instance.unbound_by_cascade, *cascaded))
 
 
-def with_own_bindings_disabled(instance: Instance) -> Instance:
-    """The instance as it will be once the bindings in its own namespace are Disabled."""
-    own = (name for name in named(instance, 0, lacking=Link.DELETING) if not guest_of(name))
-    disabled = {name: instance.roster[name] & Link.BLOCKS_TIMER.value for name in own}
+def with_bindings_disabled(instance: Instance, namespaces: Container[str]) -> Instance:
+    """The instance as it will be once its bindings in these namespaces are Disabled."""
+    staying = named(instance, 0, lacking=Link.DELETING)
+    chosen = (name for name in staying if (guest_of(name) or instance.key.namespace) in namespaces)
+    disabled = {name: instance.roster[name] & Link.BLOCKS_TIMER.value for name in chosen}
     return replace(instance, roster=instance.roster | disabled)
+
+
+def with_bindings_unprotected(instance: Instance) -> Instance:
+    """The instance as it will be once no binding's deletion protection holds back its timers."""
+    return replace(instance, roster={name: link & ~Link.BLOCKS_TIMER.value for name, link in instance.roster.items()})
 
 
 def lost_to_cascade(instance: Instance) -> list[str]:
