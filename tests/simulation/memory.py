@@ -27,6 +27,7 @@ class MemoryTable:
         self.partitions = {}
         self.due_items = {}
         self._due = defaultdict(SortedList)
+        self._listed = defaultdict(SortedList)
         self.on_write = on_write
         """Given the (old, new) items of each atomic write."""
 
@@ -64,12 +65,16 @@ class MemoryTable:
         old, partition = self.get(key), self.partitions[key.pk]
         if indexed := self.due_items.pop(key, None):
             self._due[indexed["dueShard"]].remove(Due(indexed["dueAt"], key))
+        if old and "listKey" in old.attributes:
+            self._listed[old.attributes["listKey"]].remove((old.attributes["listSort"], key))
         if isinstance(write, Delete):
             partition.pop(key.sk, None)
             return old, None
         new = Item(key, "", attributes={"tally": _tally(old) + write.delta}) if isinstance(write, Count) else write.item
         assert len(new.body) * 5 < ITEM_LIMIT or size_of(new) < ITEM_LIMIT, "DynamoDB refuses such an item"
         partition[key.sk] = new
+        if "listKey" in new.attributes:
+            self._listed[new.attributes["listKey"]].add((new.attributes["listSort"], key))
         if "dueAt" in new.attributes:
             self.due_items[key] = dict(new.attributes)
             self._due[new.attributes["dueShard"]].add(Due(new.attributes["dueAt"], key))
@@ -87,11 +92,9 @@ class MemoryTable:
         return min((shard[0].at for name, shard in self._due.items() if shard and name in DUE_SHARDS), default=math.inf)
 
     def listing(self, group, *, after, limit, descending=False):
-        listed = (item for item in self.items() if item.attributes.get("listKey") == group)
-        places = sorted((item.attributes["listSort"], item.key) for item in listed)
-        if descending:
-            return [key for place, key in reversed(places) if place < after][:limit]
-        return [key for place, key in places if place > after][:limit]
+        index = self._listed[group]
+        onward = index.irange(maximum=(after,), reverse=True) if descending else index.irange((after,))
+        return list(islice((key for place, key in onward if place != after), limit))
 
     def items(self):
         return [item for partition in self.partitions.values() for item in partition.values()]
