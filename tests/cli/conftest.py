@@ -1,12 +1,9 @@
-import json
-from types import SimpleNamespace
-
 import pytest
 
 from osb_cli.client import Client
 from osb_cli.endpoint import Endpoint
 from tests.cli.running import Cli
-from tests.cli.served import ServedStage
+from tests.cli.served import ServedStage, use_clock
 from tests.cli.stacks import CloudFormation
 from tests.cli.wire import Wire
 
@@ -28,10 +25,7 @@ def decoy():
 
 @pytest.fixture
 def endpoint_file(wire, tmp_path):
-    file = tmp_path / "endpoint.json"
-    fields = {"apiUrl": f"{wire.url}/live/", "awsEndpointUrl": wire.url, "region": "eu-west-1", "secretPrefix": "osb"}
-    file.write_text(json.dumps(fields | {"accessKeyId": "AKIDLOCAL", "secretAccessKey": "local-secret"}))
-    return file
+    return wire.endpoint_file(tmp_path)
 
 
 @pytest.fixture
@@ -53,22 +47,11 @@ def saved(tmp_path):
     return save
 
 
-def _use_clock(monkeypatch, sleep, now):
-    for module in (
-        "transport",
-        "resources",
-        "secret_store",
-        "workflows.share",
-        "workflows.doctor",
-    ):
-        monkeypatch.setattr(f"osb_cli.{module}.time", SimpleNamespace(sleep=sleep, monotonic=now))
-
-
 @pytest.fixture
 def pauses(monkeypatch):
     """Gives the client a clock that moves only by sleeping."""
     slept = []
-    _use_clock(monkeypatch, slept.append, lambda: sum(slept))
+    use_clock(monkeypatch, slept.append, lambda: sum(slept))
     return slept
 
 
@@ -77,7 +60,7 @@ def served(wire, monkeypatch):
     """The whole platform behind `wire`, with the broker `main`. Its time passes while the client sleeps."""
     with ServedStage() as served:
         wire.answers = [served.answer]
-        _use_clock(monkeypatch, served.sleep, served.now)
+        use_clock(monkeypatch, served.sleep, served.now)
         yield served
 
 

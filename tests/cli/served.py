@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 from tests.cli.running import catalog
 from tests.cli.wire import aws_error
@@ -10,6 +11,17 @@ from tests.core.stage import Stage
 from tests.simulation.cloud import PREFIX
 
 _LONGEST_TEST = 6 * 3600
+
+
+def use_clock(monkeypatch, sleep, now):
+    for module in (
+        "transport",
+        "resources",
+        "secret_store",
+        "workflows.share",
+        "workflows.doctor",
+    ):
+        monkeypatch.setattr(f"osb_cli.{module}.time", SimpleNamespace(sleep=sleep, monotonic=now))
 
 
 class ServedStage:

@@ -54,6 +54,13 @@ class Wire:
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
+    def endpoint_file(self, folder):
+        file = folder / "endpoint.json"
+        fields = {"apiUrl": f"{self.url}/live/", "awsEndpointUrl": self.url, "region": "eu-west-1"}
+        keys = {"accessKeyId": "AKIDLOCAL", "secretAccessKey": "local-secret"}
+        file.write_text(json.dumps(fields | keys | {"secretPrefix": "osb"}))
+        return file
+
     def close(self):
         self._server.shutdown()
         self._server.server_close()
