@@ -92,9 +92,11 @@ class WithBuiltIn:
         return _items()[key] if self._is_fixed(key) else self._table.get(key)
 
     def get_many(self, keys: Sequence[ItemKey]) -> list[Item]:
-        if any(_is_built_in(key.pk) for key in keys):
-            return [_items()[key] for key in keys if self._is_fixed(key)]
-        return self._table.get_many(keys)
+        stored = [key for key in keys if not _is_built_in(key.pk)]
+        if len(stored) == len(keys):
+            return self._table.get_many(keys)
+        found = _items() | {item.key: item for item in (self._table.get_many(stored) if stored else ())}
+        return [found[key] for key in keys if key in found]
 
     def get_together(self, keys: Sequence[ItemKey]) -> list[Item]:
         return self._table.get_together(keys)
