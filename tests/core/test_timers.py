@@ -168,7 +168,7 @@ def test_it_counts_against_quotas_in_its_window_and_the_refusal_says_so(stage, o
     orders.delete("?afterSeconds=600")
     for query in ("", "?dryRun=true"):
         refusal = stage.refused(409, "PUT", f"instances/next{query}", {"spec": {"offering": "db", "plan": "small"}})
-        assert "recovery window still count (orders)" in refusal
+        assert "That includes 1 in a recovery window" in refusal
 
 
 def test_cancelling_a_refused_deletion_calls_the_time_off(stage, broker):

@@ -1,5 +1,8 @@
-"""List prices, and quotas by plan."""
+"""List prices, quotas by plan, and the counts that both come from."""
 
+import json
+import math
+from dataclasses import replace
 from decimal import Decimal
 
 import pytest
@@ -7,6 +10,12 @@ import pytest
 from osb_platform.catalog import prices
 from osb_platform.model.catalog import Plan
 from osb_platform.model.names import BUILT_IN
+from osb_platform.store import counts
+from osb_platform.store.table import Delete, Put
+from osb_platform.store.upgrades import Upgrades
+from tests.core import counting
+from tests.core.stage import Handle
+from tests.core.test_bad_items import damage
 from tests.simulation.world import NAMESPACE
 from tests.support.broker import offering
 
@@ -89,3 +98,96 @@ def test_requests_that_race_cannot_both_take_the_last_place(stage):
         stage.clock.spawn("user", lambda number=number: statuses.append(stage.call(*large(f"i{number}"))[0]))
     stage.run(30)
     assert sorted(statuses) == [201] * 2 + [409] * 6
+
+
+def test_usage_and_a_quota_cost_the_same_in_a_larger_namespace(stage):
+    stage.ok("PUT", POLICY, {"maxInstancesByPlan": {"db/large": 100}})
+    costs = []
+    for size in (3, 30):
+        for number in range(size):
+            stage.ok(*large(f"i{number}"))
+        reads = (lambda: stage.ok("GET", "usage"), lambda size=size: stage.ok(*large(f"last{size}")))
+        costs.append([counting.cost(stage, read) for read in reads])
+    assert costs[0] == costs[1]
+
+
+def test_a_provision_that_succeeds_is_counted_once(stage):
+    stage.broker.slow("provision", seconds=5)
+    written = []
+    stage.observers.append(lambda changes: written.extend(new.key for _, new in changes if new))
+    orders = stage.instance().create()
+    stage.until(lambda: orders.ready)
+    assert sum(key.pk == "Count#Namespace#shop" for key in written) == 2
+
+
+def by_plan(stage):
+    return [(one.plan, one.instances) for one in stage.ok("GET", "usage").plans]
+
+
+def as_format_2(stage):
+    """Takes the counts by plan out of the table."""
+    for item in list(stage.table.partitions["Instance#shop"].values()):
+        stored = {name: value for name, value in json.loads(item.body).items() if name != "counted_as"}
+        stage.table.commit([Put(replace(item, body=json.dumps(stored), attributes={**item.attributes, "format": 2}))])
+    stage.table.write_many(
+        [Delete(item.key) for item in stage.table.query("Count#Namespace#shop", prefix="Plan#").items]
+    )
+
+
+def test_usage_and_quotas_are_right_at_every_stage_of_an_upgrade(stage):
+    moved, deleted, _, _ = (stage.instance(name, plan="large").create() for name in "abcd")
+    stage.ok("PUT", POLICY, {"maxInstancesByPlan": {"db/large": 3}})
+    as_format_2(stage)
+    assert by_plan(stage) == [("large", 4)]
+    moved.edit(plan="small")
+    stage.refused(409, *large("e"))
+    deleted.delete()
+    stage.ok(*large("e"))
+    stage.run(5)
+    assert by_plan(stage) == [("large", 3), ("small", 1)]
+    assert counts.of_namespace(stage.table, NAMESPACE).by_plan is None
+
+    stage.calls.clear()
+    stage.sweeper.catch_up(Upgrades(stage.table), math.inf)
+    stage.run(5)
+    assert (counts.of_namespace(stage.table, NAMESPACE).by_plan.total(), stage.calls["worker"]) == (4, 0)
+    assert by_plan(stage) == [("large", 3), ("small", 1)]
+    stage.refused(409, *large("f"))
+
+
+def test_a_damaged_count_is_replaced_by_counting_the_records(stage, orders):
+    damage(stage, *stage.table.query("Count#Namespace#shop", prefix="Plan#").items[0].key)
+    assert by_plan(stage) == [("small", 1)]
+    assert orders.delete().gone
+    assert by_plan(stage) == []
+
+
+def test_a_damaged_instance_still_counts(stage):
+    stage.ok("PUT", POLICY, {"maxInstancesByPlan": {"db/large": 1}})
+    stage.instance(plan="large").create()
+    damage(stage, "Instance#shop", "orders")
+    assert by_plan(stage) == [("large", 1)]
+    stage.refused(409, *large("second"))
+
+
+def test_a_quota_follows_a_plan_that_is_renamed(stage):
+    stage.instance(plan="large").create()
+    stage.offer(offering("db", [{"name": "small"}, {"name": "huge", "id": "db-large-id"}]))
+    stage.ok("PUT", POLICY, {"maxInstancesByPlan": {"db/huge": 1}})
+    assert by_plan(stage) == [("huge", 1)]
+    stage.refused(409, "PUT", "instances/second", {"spec": {"offering": "db", "plan": "huge"}})
+
+
+def test_the_usage_of_all_namespaces_is_that_of_each(stage, orders):
+    stage.ok("PUT", "/policies", {"maxInstances": 9})
+    for namespace in ("lab", "lab-2", "empty"):
+        stage.ok("PUT", f"/policies/{namespace}", {"maxInstancesByPlan": {"db": 5}})
+    Handle(stage, "instances/a", counting.SPEC, "lab").create()
+    first = stage.ok("GET", "/usage?limit=2")
+    listed = first.items + stage.ok("GET", f"/usage?next={first.next}").items
+    assert listed == [stage.ok("GET", f"/namespaces/{each}/usage") for each in ("empty", "lab", "lab-2", "shop")]
+
+    damage(stage, "Policy", "Namespace#lab")
+    page = stage.ok("GET", "/usage")
+    assert [each.namespace for each in page.items] == ["empty", "lab-2", "shop"]
+    assert "namespace lab is left out" in page.warnings[0]

@@ -74,6 +74,13 @@ def test_items_are_read_together(table, item):
     assert table.get_together([b.key, missing.key, a.key]) == [b, a]
 
 
+def test_a_count_keeps_what_it_was_stored_with(table, item):
+    key = item("count").key
+    table.commit([Count(key, 2, body='{"é": 1}', attributes={"format": 3})])
+    table.commit([Count(key, -1)])
+    assert table.get(key) == Item(key, '{"é": 1}', attributes={"format": 3, "tally": 1})
+
+
 def test_counts(table, item):
     key = item("count").key
     assert loses(table, Count(key, 1, most=0))

@@ -70,7 +70,7 @@ class MemoryTable:
         if isinstance(write, Delete):
             partition.pop(key.sk, None)
             return old, None
-        new = Item(key, "", attributes={"tally": _tally(old) + write.delta}) if isinstance(write, Count) else write.item
+        new = _counted(old or Item(key, ""), write) if isinstance(write, Count) else write.item
         assert len(new.body) * 5 < ITEM_LIMIT or size_of(new) < ITEM_LIMIT, "DynamoDB refuses such an item"
         partition[key.sk] = new
         if "listKey" in new.attributes:
@@ -107,7 +107,12 @@ def size_of(item):
 
 
 def _tally(item):
-    return item.attributes["tally"] if item else 0
+    return item.attributes.get("tally", 0) if item else 0
+
+
+def _counted(item, count):
+    attributes = {**item.attributes, **count.attributes, "tally": _tally(item) + count.delta}
+    return Item(item.key, count.body or item.body, attributes=attributes)
 
 
 def _holds(write, item):

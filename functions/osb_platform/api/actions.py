@@ -14,7 +14,8 @@ from osb_platform.lifecycle.reporting.events import Event
 from osb_platform.model.names import EventType, Kind
 from osb_platform.model.record import Broker, Deletion, Record
 from osb_platform.model.resource import Binding, Instance, Resource
-from osb_platform.store.records import Change, instances_of_broker
+from osb_platform.store.counts import instances_of_broker
+from osb_platform.store.records import Change
 from osb_platform.store.table import Count
 
 R = TypeVar("R", bound=Record)

@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import groupby
+from operator import itemgetter
 
 from osb_platform import __version__
 from osb_platform.api import differences, losses, pages
@@ -90,12 +91,24 @@ def delete_policy(api: Api, request: ApiRequest[WriteQuery]) -> ApiResponse:
     return ApiResponse(204)
 
 
-def list_namespaces(api: Api, request: ApiRequest[PageQuery]) -> ApiResponse:
-    """List the namespaces. A namespace is never created explicitly: it exists while it has a record or a policy."""
+def namespaces_in_use(
+    api: Api, request: ApiRequest[PageQuery]
+) -> Iterator[tuple[str, Policy | UnreadableItemError | None]]:
+    """Yield the namespaces from the start of the page, each with its own policy.
+
+    A namespace is never created explicitly: it exists while it has a record or a policy.
+    """
     after = pages.start(request)
-    with_policy = (name for name, _ in api.policies.of_namespaces(after=after, batch=request.query.limit + 1))
-    names = heapq.merge(with_policy, *(api.records.namespaces(kind, after) for kind in Kind))
-    return ApiResponse(200, pages.page(request, ((name, NamespaceView(name=name)) for name, _ in groupby(names))))
+    with_policy = api.policies.of_namespaces(after=after, batch=request.query.limit + 1)
+    with_records = (((name, None) for name in api.records.namespaces(kind, after)) for kind in Kind)
+    merged: Iterator[tuple[str, Policy | UnreadableItemError | None]]
+    merged = heapq.merge(with_policy, *with_records, key=itemgetter(0))
+    return (next(same) for _, same in groupby(merged, key=itemgetter(0)))  # the merge is stable, so a policy is first
+
+
+def list_namespaces(api: Api, request: ApiRequest[PageQuery]) -> ApiResponse:
+    rows = ((name, NamespaceView(name=name)) for name, _ in namespaces_in_use(api, request))
+    return ApiResponse(200, pages.page(request, rows))
 
 
 def list_policies(api: Api, request: ApiRequest[PageQuery]) -> ApiResponse:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from osb_platform.api import inheritance, parameter_rules, sharing, usage
+from osb_platform.api import inheritance, parameter_rules, quotas, sharing
 from osb_platform.api.context import Api, ApiRequest
 from osb_platform.api.inputs import EditQuery, check_parameters, check_size, read_body
 from osb_platform.api.marketplace import Marketplace
@@ -107,7 +107,7 @@ def _provision(api: Api, key: Key, spec: InstanceSpec, caller: Caller) -> Change
     instance = replace(change.after, defaults=defaults, inherited=inheritance.inherited(api, key, broker))
     _check_provision(api, instance, plan)
     sharing.check_share(api, instance, [])
-    guards = [*change.guards, *usage.admit_to_plan(api, instance, plan, market.policy)]
+    guards = [*change.guards, *quotas.admit_to_plan(api, key.namespace, plan, market.policy)]
     most = None if plan.is_self_test else market.policy.max_instances
     return replace(change, after=instance, guards=guards, most_instances=most)
 
@@ -224,7 +224,8 @@ def _within_quota(api: Api, old: Instance, new: Instance) -> Change[Instance]:
     if new.plan_id == old.plan_id:
         return Change(before=old, after=new)
     plan = api.catalogs.plan_in_use(old.broker, old.offering_id, new.plan_id)
-    guards = usage.admit_to_plan(api, new, plan, api.policies.governing(old.key.namespace))
+    namespace = old.key.namespace
+    guards = quotas.admit_to_plan(api, namespace, plan, api.policies.governing(namespace), moving=old)
     return Change(before=old, after=new, guards=guards)
 
 

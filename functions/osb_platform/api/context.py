@@ -46,6 +46,8 @@ class ApiRequest(Generic[Q]):
     body: Any = None
     listing: str = ""
     """The request's path. Page tokens are valid only for the path that issued them."""
+    elapsed: Callable[[], float]
+    """Returns the seconds since the request arrived."""
 
     @property
     def key(self) -> Key:

@@ -1,8 +1,6 @@
 """Reading and writing brokers, instances and bindings. One set of routes serves all three."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 
 from osb_platform.api import admission, differences, pages, writes
 from osb_platform.api.admission import Spec
@@ -10,18 +8,16 @@ from osb_platform.api.context import Api, ApiRequest, ApiResponse
 from osb_platform.api.inputs import (
     BindingInput,
     BrokerInput,
-    CountedQuery,
     DocumentInput,
     EditQuery,
     InstanceInput,
-    ListQuery,
     MetadataInput,
     PageQuery,
     Query,
     check_size,
     merge_patch,
 )
-from osb_platform.api.presenter import Presenter, external_id
+from osb_platform.api.presenter import Presenter
 from osb_platform.api.problems import ProblemError, invalid, validated
 from osb_platform.lifecycle.edits import intents
 from osb_platform.lifecycle.operations import roster
@@ -29,12 +25,10 @@ from osb_platform.lifecycle.reporting.events import REQUESTED, Event
 from osb_platform.model import limits
 from osb_platform.model.names import Key, Kind, ProblemCode
 from osb_platform.model.record import Broker, Caller, Record
-from osb_platform.model.resource import Binding, Instance, Resource
+from osb_platform.model.resource import Binding, Instance
 from osb_platform.model.specs import BrokerSpec, InstanceSpec
-from osb_platform.model.views import Document
 from osb_platform.store import history
-from osb_platform.store.formats import UnreadableItemError
-from osb_platform.store.records import Change, instances_in, key_of, position
+from osb_platform.store.records import Change
 
 INPUTS: dict[Kind, type[DocumentInput]] = {
     Kind.BROKER: BrokerInput,
@@ -158,67 +152,6 @@ def _check_preconditions(key: Key, record: Record | None, metadata: MetadataInpu
             ProblemCode.PRECONDITION_FAILED,
             f"metadata.generation: {key} is now at generation {record.generation}; read it again",
         )
-
-
-def list_(api: Api, request: ApiRequest[ListQuery]) -> ApiResponse:
-    after, presenter = pages.start(request), Presenter(api)
-    across = request.kind is not Kind.BROKER and not request.namespace
-    filtered = request.query.model_fields_set - CountedQuery.model_fields.keys()
-    total = None
-    if pages.wants_total(request) and request.kind is Kind.INSTANCE and not (across or filtered):
-        total = api.records.count(instances_in(request.namespace))  # the quota's counter saves reading the list
-        request = replace(request, query=request.query.model_copy(update={"total": False}))
-    batch = max(request.query.limit + 1, 200 if filtered or pages.wants_total(request) else 0)
-
-    def row(record: Record | UnreadableItemError) -> tuple[str, Document | UnreadableItemError | None]:
-        key = key_of(record.key) if isinstance(record, UnreadableItemError) else record.key
-        place = position(key) if across else key.name
-        if isinstance(record, UnreadableItemError):
-            return place, record
-        try:
-            return place, presenter.document(record) if _matches(record, request.query, presenter) else None
-        except UnreadableItemError as error:  # the record's plan or instance is unreadable
-            return place, UnreadableItemError(error.key, f"cannot be read, so {key} is left out")
-
-    records = api.records.listed(request.kind, None if across else request.namespace, after=after, batch=batch)
-
-    def rows() -> Iterator[tuple[str, Document | UnreadableItemError | None]]:
-        while chunk := list(islice(records, batch)):
-            presenter.read_ahead(chunk)
-            yield from map(row, chunk)
-
-    page = pages.page(request, rows())
-    return ApiResponse(200, page if total is None else page.model_copy(update={"total": total}))
-
-
-def _matches(record: Record, query: ListQuery, presenter: Presenter) -> bool:
-    def passes(wanted: Sequence[str], *values: str | None) -> bool:
-        return not wanted or any(value in wanted for value in values)
-
-    for selector in query.label:
-        key, has_value, value = selector.partition("=")
-        if key not in record.labels or (has_value and record.labels[key] != value):
-            return False
-    if not passes(query.phase, record.phase):
-        return False
-    if query.upgrade_available is not None and query.upgrade_available != presenter.upgrade_available(record):
-        return False
-    if query.attention is not None and query.attention != bool(presenter.attention(record)):
-        return False
-    if not isinstance(record, Resource):
-        others = (query.offering, query.plan, query.instance, query.external_id)
-        return passes(query.broker, record.key.name) and not any(others)
-    plan = presenter.plan_of(record) if query.plan or query.offering else None
-    instance = record.instance_key if isinstance(record, Binding) else record.key
-    bare_name = instance.name if instance.namespace == record.key.namespace else None
-    offering = record.spec.offering if isinstance(record, Instance) else None
-    return (
-        passes(query.broker, record.broker.name)
-        and passes(query.instance, bare_name, f"{instance.namespace}/{instance.name}")
-        and passes(query.offering, offering, plan.offering if plan else None)
-        and passes(query.plan, *((plan.name, plan.id) if plan else ()))
-        and passes(query.external_id, external_id(record), *record.external_ids)
-    )
 
 
 def events(api: Api, request: ApiRequest[PageQuery]) -> ApiResponse:

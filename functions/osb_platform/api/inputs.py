@@ -80,6 +80,7 @@ class ListQuery(CountedQuery):
     external_id: list[str] = Field(default=[], description="Current or retiring")
     upgrade_available: bool | None = None
     attention: bool | None = Field(default=None, description="Whether `status.attention` is set")
+    phases: bool = Field(default=False, description="Also count by phase, whether or not a record passes the filters")
 
 
 class FeedQuery(CountedQuery):

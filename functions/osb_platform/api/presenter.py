@@ -53,16 +53,18 @@ class Presenter:
         self._waiting = cache(partial(gate.waiting, api.table))
 
     def read_ahead(self, records: Iterable[object]) -> None:
-        """Read the instances of a page of bindings in one call."""
-        if keys := {each.instance_key for each in records if isinstance(each, Binding)} - self._instances.keys():
-            self._instances |= dict.fromkeys(keys) | {found.key: found for found in self._records.find_many(keys)}
+        """Read the instances of some bindings in one call. Other instances are dropped, to bound the memory used."""
+        keys = {each.instance_key for each in records if isinstance(each, Binding)}
+        found = {each.key: each for each in self._records.find_many(keys - self._instances.keys())}
+        self._instances = {key: self._instances.get(key) or found.get(key) for key in keys}
 
     def _instance_of(self, binding: Binding) -> Instance | None:
         """Return a binding's instance, or None if it is unreadable.
 
         That must not stop an application getting its credentials.
         """
-        self.read_ahead([binding])
+        if binding.instance_key not in self._instances:
+            self.read_ahead([binding])
         instance = self._instances[binding.instance_key]
         return instance if isinstance(instance, Instance) else None
 
@@ -205,7 +207,6 @@ class Presenter:
 
     def _resource(self, record: Resource) -> dict[str, Any]:
         origin, expires_at = _origin(record), kinds.of(record).expiry(record)
-        found = (record.drift, drift.OVERWRITTEN if isinstance(record, Binding) and record.secret.overwritten else None)
         return {
             **self._status(record),
             "usable": record.usable and (expires_at is None or expires_at > self._now),
@@ -214,8 +215,8 @@ class Presenter:
             "context": origin.context if origin else None,
             "adopted_id": record.adopted_id,
             "app_guid": origin.app_guid if origin else None,
-            "drift": " ".join(filter(None, found)) or None,
             "check_error": record.check_warning,
+            "drift": _drift(record),
             "warnings": list(
                 status.warnings(record, lambda plan_id: self._plan(record.broker, record.offering_id, plan_id).name)
             ),
@@ -241,6 +242,19 @@ class Presenter:
             expected_finish_at=finish,
             deadline=_time_or_none(op.deadline),
         )
+
+
+def _drift(record: Resource) -> str | None:
+    found = (record.drift, drift.OVERWRITTEN if isinstance(record, Binding) and record.secret.overwritten else None)
+    return " ".join(filter(None, found)) or None
+
+
+def counted_phase(record: Record) -> str:
+    """Return the name under which a page's `phases` counts a record."""
+    if record.phase.is_settled and not record.settled:
+        return Phase.DELETING if record.deletion else Phase.PENDING
+    has_drifted = record.phase is Phase.READY and isinstance(record, Resource) and _drift(record)
+    return "Drifted" if has_drifted else record.phase
 
 
 def _predecessor(record: Binding, entry: Retiring) -> views.Predecessor:

@@ -13,6 +13,7 @@ from osb_platform.api import (
     documents,
     feed,
     inputs,
+    lists,
     marketplace,
     reader_dry_runs,
     sharing,
@@ -47,16 +48,18 @@ class ApiRoute:
         self, api: Api, caller: Caller, names: Mapping[str, str], query: Mapping[str, list[str]], body: bytes
     ) -> ApiResponse:
         path = validated(inputs.PathParameters, names)
-        lists = {field.alias for field in self.query.model_fields.values() if get_origin(field.annotation) is list}
+        repeatable = {field.alias for field in self.query.model_fields.values() if get_origin(field.annotation) is list}
         for name, values in query.items():
-            if name not in lists and len(set(values)) > 1:
+            if name not in repeatable and len(set(values)) > 1:
                 raise invalid(name, "is given twice, and differently")
-        single = {name: values if name in lists else values[-1] for name, values in query.items() if values}
+        single = {name: values if name in repeatable else values[-1] for name, values in query.items() if values}
         if not self.body:
             inputs.refuse_body(body)
+        arrived_at = api.runtime.now()
         request = ApiRequest(
             caller=caller,
-            at=api.runtime.now(),
+            at=arrived_at,
+            elapsed=lambda: api.runtime.now() - arrived_at,
             kind=self.kind,
             namespace=path.ns or "",
             name=path.name or "",
@@ -108,15 +111,15 @@ _ACTIONS: dict[Kind, tuple[_Action, ...]] = {
 }
 
 
-def _listing(kind: Kind, path: str, summary: str) -> ApiRoute:
-    return ApiRoute(
-        "GET", path, summary, documents.list_, (_VIEWS[kind],), query=inputs.ListQuery, paged=True, kind=kind
-    )
+def _listing(kind: Kind, path: str, *, across: bool = False) -> ApiRoute:
+    summary = f"List {kind.lower()}s{' across namespaces' if across else ''}"
+    handler = lists.list_across_namespaces if across else lists.list_in_scope
+    return ApiRoute("GET", path, summary, handler, (_VIEWS[kind],), query=inputs.ListQuery, paged=True, kind=kind)
 
 
 def _collection(kind: Kind, path: str) -> Iterator[ApiRoute]:
     one, view, body, noun = f"{path}/{{name}}", (_VIEWS[kind],), documents.INPUTS[kind], kind.lower()
-    yield _listing(kind, path, f"List {noun}s")
+    yield _listing(kind, path)
     yield ApiRoute("GET", one, f"Read the {noun}", documents.get, view, kind=kind)
     yield ApiRoute(
         "PUT", one, f"Create or replace the {noun}", documents.put, view, (200, 201), inputs.EditQuery, body, kind=kind
@@ -215,8 +218,10 @@ ROUTES: tuple[ApiRoute, ...] = (
     ApiRoute(
         "GET", "/v1/namespaces/{ns}/usage", "Read its policy, quotas and cost", usage.get_usage, (views.UsageView,)
     ),
-    _listing(Kind.INSTANCE, "/v1/instances", "List instances across namespaces"),
-    _listing(Kind.BINDING, "/v1/bindings", "List bindings across namespaces"),
+    _paged("/v1/usage", "List the usage of the namespaces in use", usage.list_usage, views.UsageView),
+    _listing(Kind.INSTANCE, "/v1/instances", across=True),
+    _listing(Kind.BINDING, "/v1/bindings", across=True),
+    _listing(Kind.BROKER, "/v1/namespace-brokers", across=True),
     ApiRoute(
         "POST",
         "/v1/adoptions",

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from osb_platform.api import losses, usage
+from osb_platform.api import losses, quotas
 from osb_platform.api.context import Api, ApiRequest, ApiResponse
 from osb_platform.api.inputs import WriteQuery
 from osb_platform.api.presenter import Presenter
@@ -57,6 +57,6 @@ def _check_counts(api: Api, change: Change[Record]) -> None:
 def _count_refusal(api: Api, change: Change[Record]) -> ProblemError:
     key = change.after.key
     if change.most_instances is not None:
-        return usage.namespace_is_full(api, key.namespace, change.most_instances)
+        return quotas.namespace_is_full(api, key.namespace, change.most_instances)
     way_out = f"delete them first (list them with broker={key.name})"
     return ProblemError(ProblemCode.HAS_INSTANCES, f"{key} has instances; {way_out}")

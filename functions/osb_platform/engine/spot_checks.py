@@ -23,7 +23,7 @@ from osb_platform.model.record import Broker
 from osb_platform.model.resource import Instance
 from osb_platform.model.ticket import Priority, Ticket
 from osb_platform.protocol.exchanges import Answer, Exchange, explain, is_found
-from osb_platform.store.records import instances_of_broker
+from osb_platform.store.counts import instances_of_broker
 
 _MOST_INSTANCES = 5
 _SECONDS_FOR_A_READ = 20

@@ -63,8 +63,8 @@ class Sweeper:
             raise failures[0]
 
     def catch_up(self, upgrades: Upgrades, until: float) -> None:
-        for key in upgrades.unscheduled():
-            self.reconcile(key)
+        for key, needs_wake in upgrades.outdated():
+            self._wake(key, schedule.wake_now if needs_wake else lambda record, _: record)
             if self._runtime.now() >= until:
                 return
 

@@ -247,6 +247,8 @@ class Instance(Resource):
     """When a timer expired while deletion protection was on."""
     unbound_by_cascade: tuple[str, ...] = ()
     """The bindings that the instance's deletion has removed. They are reported if that deletion is cancelled."""
+    counted_as: str | None = None
+    """The count by plan that includes the instance. None until this release first stores the record."""
 
     @property
     def timer(self) -> Timer | None:

@@ -399,6 +399,10 @@ class Page(View, Generic[T]):
     items: list[T]
     next: str | None
     total: int | None = unset(description="With `total=true`, on the first page, unless the list is too long to count")
+    phases: dict[str, int] | None = unset(
+        description="With `phases=true`: the records that this page read, by phase. A record whose change has yet to "
+        "start counts as Pending or Deleting, and one that is Ready with drift as Drifted."
+    )
     warnings: list[str] = _left_out_if_empty("Names each stored item that belongs on this page and cannot be read")
 
 

@@ -73,7 +73,12 @@ def _condition(expect: str | Expect) -> dict[str, Any]:
 
 def _counting(count: Count) -> dict[str, Any]:
     update: dict[str, Any] = {"Key": _key(count.key), "UpdateExpression": "ADD tally :delta"}
-    values = {":delta": count.delta}
+    values: dict[str, str | int] = {":delta": count.delta}
+    if count.body:
+        stored = {"body": count.body, **count.attributes}
+        update["UpdateExpression"] += " SET " + ", ".join(f"#{name} = :{name}" for name in stored)
+        update["ExpressionAttributeNames"] = {f"#{name}": name for name in stored}
+        values |= {f":{name}": value for name, value in stored.items()}
     if count.most is not None:
         room = values[":room"] = count.most - count.delta
         update["ConditionExpression"] = "tally <= :room" + (" OR attribute_not_exists(tally)" if room >= 0 else "")

@@ -8,9 +8,8 @@ history.
 import math
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 from osb_platform.lifecycle import schedule
 from osb_platform.lifecycle.context import Moment
@@ -22,7 +21,7 @@ from osb_platform.model.names import Key, Kind
 from osb_platform.model.operation import Create
 from osb_platform.model.record import Broker, Record
 from osb_platform.model.resource import NOTIFICATIONS, Binding, Instance, Resource
-from osb_platform.store import formats, gate, history, parts, shares
+from osb_platform.store import counts, formats, gate, history, parts, shares
 from osb_platform.store.formats import FORMAT_VERSION, UnreadableItemError
 from osb_platform.store.table import Check, Count, Delete, Due, Expect, Item, ItemKey, Put, Table, Write, items
 from osb_platform.support.jsontext import digest
@@ -31,6 +30,8 @@ R = TypeVar("R", bound=Record)
 
 DUE_SHARDS = tuple(str(shard) for shard in range(8))
 CLASSES: dict[Kind, type[Record]] = {Kind.BROKER: Broker, Kind.INSTANCE: Instance, Kind.BINDING: Binding}
+READ_AT_ONCE = 100
+"""The most items that DynamoDB returns from one batch read."""
 _NAMESPACE_BATCH = 100
 _WAKE_NEXT_BINDING_AGAIN = 120
 """The seconds until an instance wakes its next binding again, in case the first wake was lost.
@@ -48,14 +49,6 @@ def key_of(item: ItemKey) -> Key:
     if kind not in CLASSES:
         raise UnreadableItemError(item, "is of a kind that this release does not know")
     return Key(Kind(kind), namespace, item.sk)
-
-
-def instances_of_broker(broker: Key) -> ItemKey:
-    return ItemKey(f"Count#Broker#{broker.namespace}#{broker.name}", "instances")
-
-
-def instances_in(namespace: str) -> ItemKey:
-    return ItemKey(f"Count#Namespace#{namespace}", "instances")
 
 
 def _id_key(what: str, broker: Key, kind: Kind, external_id: str) -> ItemKey:
@@ -150,9 +143,7 @@ class Records:
 
     def find_many(self, keys: Iterable[Key]) -> Iterator[Record]:
         """Return the records that exist and can be read."""
-        for item in self._table.get_many([item_key(key) for key in keys]):
-            with suppress(UnreadableItemError):
-                yield from filter(None, [self._record(item)])
+        return (each for each in self.named(list(keys)) if isinstance(each, Record))
 
     def _record(self, first: Item | None) -> Record | None:
         if (item := parts.joined(self._table, first)) is None:
@@ -167,11 +158,18 @@ class Records:
         self, kind: Kind, namespace: str | None, *, after: str, batch: int
     ) -> Iterator[Record | UnreadableItemError]:
         """List one namespace's records by name, or all namespaces' through an index that may lack the newest."""
-        for item in (
+        return self._each(
             self._everywhere(kind, after, batch)
             if namespace is None
             else items(self._table, f"{kind}#{namespace}", after=after, batch=batch)
-        ):
+        )
+
+    def named(self, keys: Sequence[Key]) -> Iterator[Record | UnreadableItemError]:
+        """List the records that exist, in the order of the keys."""
+        return self._each(self._in_batches([item_key(key) for key in keys]))
+
+    def _each(self, found: Iterable[Item]) -> Iterator[Record | UnreadableItemError]:
+        for item in found:
             try:
                 if record := self._record(item):
                     yield record
@@ -181,10 +179,15 @@ class Records:
     def _everywhere(self, kind: Kind, after: str, batch: int) -> Iterator[Item]:
         while True:
             keys = self._table.listing(kind, after=after, limit=batch)
-            yield from self._table.get_many(keys)
+            yield from self._in_batches(keys)
             if len(keys) < batch:
                 return
             after = position(key_of(keys[-1]))
+
+    def _in_batches(self, keys: Sequence[ItemKey]) -> Iterator[Item]:
+        """Read items only as they are needed, because a page of large records is full after a few."""
+        for start in range(0, len(keys), READ_AT_ONCE):
+            yield from self._table.get_many(keys[start : start + READ_AT_ONCE])
 
     def namespaces(self, kind: Kind, after: str) -> Iterator[str]:
         """List the namespaces that have a record of the kind. Each read of the index skips the rest of a namespace."""
@@ -215,6 +218,8 @@ class Records:
         Raises `ConflictError` if either has changed since it was read.
         """
         before, after = change.before, replace(change.after, version=change.after.version + 1)
+        if isinstance(after, Instance):
+            after = cast(R, counts.counted(after))
         expect, key = _stamp(before) if before else Expect.ABSENT, item_key(after.key)
         writes: list[Write]
         if change.remove:
@@ -230,6 +235,8 @@ class Records:
         writes += change.guards
         writes += _claims(change)
         writes += _counts(change)
+        if isinstance(after, Instance):
+            writes += counts.plan_writes(cast(Instance | None, before), None if change.remove else after)
         writes += shares.writes(before, None if change.remove else after)
         if isinstance(after, Resource) and isinstance(before, Resource):
             writes += gate.parking_writes(before, None if change.remove else after)
@@ -273,7 +280,7 @@ def _counts(change: Change[R]) -> Iterator[Write]:
     record = change.after
     if isinstance(record, Instance) and (change.remove or change.before is None):
         delta = -1 if change.remove else 1
-        yield Count(instances_in(record.key.namespace), delta, change.most_instances)
-        yield Count(instances_of_broker(record.broker), delta)
+        yield Count(counts.instances_in(record.key.namespace), delta, change.most_instances)
+        yield Count(counts.instances_of_broker(record.broker), delta)
     if isinstance(record, Broker) and change.remove:
-        yield Delete(instances_of_broker(record.key))
+        yield Delete(counts.instances_of_broker(record.key))

@@ -57,6 +57,10 @@ class Count:
     key: ItemKey
     delta: int
     most: int | None = None
+    body: str = ""
+    """If given, it is stored with the counter, to say what is counted."""
+    attributes: Mapping[str, str | int] = field(default_factory=dict)
+    """Stored with the body."""
 
 
 Write = Put | Delete | Check | Count

@@ -147,7 +147,7 @@ class Engine(Construct):
             environment={"OSB_TABLE_NAME": self._storage.table_name, "OSB_PAUSED": json.dumps(self._options.paused)},
         )
         self._storage.grant(sweeper, "GetItem Query PutItem DeleteItem", query_index="due")
-        self._storage.grant(sweeper, "BatchGetItem", query_index="listing")  # for its one pass after an upgrade
+        self._storage.grant(sweeper, "BatchGetItem UpdateItem", query_index="listing")  # for the upgrade passes
         self._keep_failures(sweeper)
         target = targets.LambdaFunction(sweeper.function, dead_letter_queue=self.failures)
         events.Rule(self, "EveryMinute", schedule=events.Schedule.rate(Duration.minutes(1)), targets=[target])

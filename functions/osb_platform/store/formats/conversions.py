@@ -6,6 +6,7 @@ from osb_platform.model import specs
 from osb_platform.model.catalog import Offering, Plan
 from osb_platform.model.external import OsbContext
 from osb_platform.model.names import Key
+from osb_platform.model.plan_use import PlanUse
 from osb_platform.model.record import Broker
 from osb_platform.model.resource import Binding, Instance
 from osb_platform.model.specs import JsonObject
@@ -18,6 +19,7 @@ SHAPES: dict[type, Any] = {
     Offering: v3.Offering,
     Plan: v3.Plan,
     specs.Policy: v3.Policy,
+    PlanUse: v3.PlanUse,
     Key: v3.Key,
     OsbContext: v3.Origin,
 }

@@ -478,6 +478,16 @@ class Instance(Resource):
     unbound_by_cascade: NotRequired[list[str]]
     unshared_by: NotRequired[dict[str, Caller]]
     inherited: NotRequired[Origin | None]
+    counted_as: NotRequired[str | None]
+
+
+class PlanUse(Shape):
+    broker: Key
+    offering_id: str
+    plan_id: str
+    other_plan_ids: list[str]
+    has_cost: bool
+    in_recovery_window: bool
 
 
 class Renewal(Shape):
