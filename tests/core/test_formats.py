@@ -14,13 +14,14 @@ from osb_platform.lifecycle.transitions import TABLE
 from osb_platform.model.external import Cause
 from osb_platform.model.names import Phase, Route
 from osb_platform.model.operation import Effect
-from osb_platform.model.resource import Resource, SecretState
+from osb_platform.model.resource import Instance, Resource, SecretState
 from osb_platform.model.steps import Step
 from osb_platform.store.formats import FORMAT_VERSION
 from osb_platform.store.table import Delete, ItemKey, Put
 from osb_platform.store.upgrades import Upgrades
 from tests.core.stage import DAY, HOUR, Handle, Stage
 from tests.simulation import snapshots
+from tests.simulation.count_auditor import require_counted
 
 FORMATS = Path(__file__).with_name("formats")
 
@@ -44,6 +45,9 @@ def test_it_opens_whole_and_is_carried_to_completion(snapshot):
         ours = set().union(*(r.external_ids for r in resources if not (r.deletion and r.deletion.abandon)))
         foreign = stage.broker.things.keys() - ours
         stage.run(HOUR)
+        instances = [record for _, record in snapshots.records(stage.table.items()) if isinstance(record, Instance)]
+        for namespace in {record.key.namespace for record in resources}:
+            require_counted(stage.table, namespace, instances)
         for record in resources:
             it = Handle(stage, f"{record.key.kind.lower()}s/{record.key.name}", namespace=record.key.namespace)
             if not it.gone:
@@ -123,7 +127,7 @@ def test_input_secrets_of_instances_that_format_2_left_without_a_due_time_are_ch
     orders = stage.instance().create(parametersFrom=["keys"])
     remove_due_times(stage, "Instance#shop")
     stage.input("keys", {"password": "second"})
-    assert [key.name for key in Upgrades(stage.table).unscheduled()] == ["orders"]
+    assert [each.key.name for each in Upgrades(stage.table).outdated()] == ["orders"]
     stage.table.commit([Delete(ItemKey("Upgrade", "3#inputs"))])
     stage.sweeper.catch_up(Upgrades(stage.table), math.inf)
     stage.run(DAY + HOUR)
@@ -135,12 +139,12 @@ def test_bindings_that_format_1_left_without_a_due_time_get_their_daily_check(st
     bindings = [stage.binding(f"app{number:03}").create() for number in range(130)]
     remove_due_times(stage, "Binding#shop")
     upgrades = Upgrades(stage.table)
-    assert len(list(islice(upgrades.unscheduled(), 120))) == 120
-    assert len(list(Upgrades(stage.table).unscheduled())) == 30
+    assert len(list(islice(upgrades.outdated(), 120))) == 120
+    assert len(list(Upgrades(stage.table).outdated())) == 30
     stage.table.commit([Delete(ItemKey("Upgrade", "2"))])
     stage.vault.schedule_deletion(bindings[-1].secret_name)
     for until in (0, math.inf):
         stage.sweeper.catch_up(upgrades, until)
     stage.run(DAY + 600)
     assert bindings[-1].works
-    assert list(Upgrades(stage.table).unscheduled()) == []
+    assert list(Upgrades(stage.table).outdated()) == []

@@ -17,6 +17,7 @@ from osb_platform.store import formats
 from tests.simulation.auditor import Auditor, Violation, require
 from tests.simulation.chaos import UNBIND_REFUSALS, ChaoticBroker, StagingCopy
 from tests.simulation.cloud import Faults
+from tests.simulation.count_auditor import CountAuditor
 from tests.simulation.gate_auditor import GateAuditor
 from tests.simulation.moves import Watch
 from tests.simulation.parameter_auditor import UPDATE_SCHEMA, with_stale_inputs
@@ -88,6 +89,9 @@ def _live(world):
     width = draw.choice((1, 1, 1, 2))
     auditor = Auditor(world, width)
     RevocationAuditor(world, auditor)
+    counts = CountAuditor(world, auditor)
+    if draw.random() < 0.15:
+        counts.limit_large_instances(draw.choice((1, 1, 2)))
     crowded = draw.random() < _CROWDED
     brokers = _brokers(world, auditor, width, crowded)
     users = Users(world, auditor, brokers)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from osb_platform.api import losses
+from osb_platform.api import losses, quotas
 from osb_platform.catalog import resets
 from osb_platform.engine import input_checks, worker
 from osb_platform.engine.gate_session import GateSession
@@ -22,6 +22,7 @@ from osb_platform.model.reasons import Reason
 from osb_platform.model.record import Condition
 from osb_platform.protocol import exchanges
 from osb_platform.protocol.exchanges import NotSent
+from osb_platform.store import counts
 from osb_platform.store.binding_secret import StableSecret, _Holder
 from osb_platform.store.credentials import Credentials
 from osb_platform.store.gate import parking_writes
@@ -33,6 +34,16 @@ from tests.simulation import history
 def without_the_lease(patch):
     begin = Invocation.begin
     patch.setattr(Invocation, "begin", lambda *a: replace(run := begin(*a), lease=replace(run.lease, until=0)))
+
+
+def without_counting_a_change_of_plan(patch):
+    counted = counts.counted
+    patch.setattr(counts, "counted", lambda instance: instance if instance.counted_as else counted(instance))
+
+
+def without_serialized_admissions(patch):
+    admit = quotas.admit_to_plan
+    patch.setattr(quotas, "admit_to_plan", lambda *a, **k: admit(*a, **k)[:0])
 
 
 def without_the_lock(patch):

@@ -4,6 +4,7 @@ from tests.core.stage import Stage
 from tests.simulation import history
 from tests.simulation.auditor import Auditor
 from tests.simulation.chaos import ChaoticBroker
+from tests.simulation.count_auditor import CountAuditor
 from tests.simulation.gate_auditor import GateAuditor
 from tests.simulation.moves import Watch
 from tests.simulation.parameter_auditor import UPDATE_SCHEMA
@@ -34,6 +35,7 @@ class AuditedStage(Stage):
         self.input_versions = {}
         self.auditor = Auditor(self, width=1)
         RevocationAuditor(self, self.auditor)
+        self.counts = CountAuditor(self, self.auditor)
         gates = GateAuditor(self, self.auditor)
         unrelated = self.hosts["https://unrelated.example"] = _AuditedBroker([offering("dns")], self.clock.now)
         self.broker.name = "main"

@@ -41,6 +41,19 @@ def second_worker_starts_during_a_request(stage):
     stage.invoke_sweeper(lambda sweeper: sweeper.reconcile(key))
 
 
+@noticed(removals.without_counting_a_change_of_plan, "the counts by plan in shop are wrong")
+def plan_changes(stage):
+    stage.instance().create().edit(plan="large")
+
+
+@noticed(removals.without_serialized_admissions, "a quota by plan is exceeded")
+def provisions_race_for_the_last_place(stage):
+    stage.counts.limit_large_instances(1)
+    spec = {"spec": {"offering": "db", "plan": "large"}}
+    for name in "abcd":
+        stage.clock.spawn("user", lambda name=name: stage.call("PUT", f"instances/{name}", spec))
+
+
 @noticed(removals.without_the_lock, "two operations overlap")
 def two_slow_binds(stage):
     stage.instance().create()
