@@ -54,6 +54,15 @@ def test_the_bindings_of_an_instance_cost_the_same_among_many_others(stage, orde
     assert counting.cost(stage, lambda: stage.ok("GET", "bindings?instance=orders")) == alone
 
 
+def test_a_prefix_selects_by_name(stage):
+    for name in ("a", "db", "db-1", "dc"):
+        stage.instance(name).create()
+    for path in ("instances", "/instances"):
+        assert names(stage, f"{path}?limit=1&prefix=db") == ["shop/db", "shop/db-1"]
+    assert counting.cost(stage, lambda: stage.ok("GET", "instances?prefix=z")) == (1, 0)
+    assert "prefix" in stage.refused(422, "GET", "instances?prefix=%23")
+
+
 def test_the_bindings_of_a_damaged_instance_are_still_listed(stage, orders):
     stage.binding().create()
     damage(stage, "Instance#shop", "orders")

@@ -117,7 +117,7 @@ def test_a_provision_that_succeeds_is_counted_once(stage):
     stage.observers.append(lambda changes: written.extend(new.key for _, new in changes if new))
     orders = stage.instance().create()
     stage.until(lambda: orders.ready)
-    assert sum(key.pk == "Count#Namespace#shop" for key in written) == 2
+    assert sum(key.pk == "Count#Plans" for key in written) == 1
 
 
 def by_plan(stage):
@@ -129,9 +129,7 @@ def as_format_2(stage):
     for item in list(stage.table.partitions["Instance#shop"].values()):
         stored = {name: value for name, value in json.loads(item.body).items() if name != "counted_as"}
         stage.table.commit([Put(replace(item, body=json.dumps(stored), attributes={**item.attributes, "format": 2}))])
-    stage.table.write_many(
-        [Delete(item.key) for item in stage.table.query("Count#Namespace#shop", prefix="Plan#").items]
-    )
+    stage.table.write_many([Delete(item.key) for item in stage.table.query("Count#Plans").items])
 
 
 def test_usage_and_quotas_are_right_at_every_stage_of_an_upgrade(stage):
@@ -156,7 +154,7 @@ def test_usage_and_quotas_are_right_at_every_stage_of_an_upgrade(stage):
 
 
 def test_a_damaged_count_is_replaced_by_counting_the_records(stage, orders):
-    damage(stage, *stage.table.query("Count#Namespace#shop", prefix="Plan#").items[0].key)
+    damage(stage, *stage.table.query("Count#Plans").items[0].key)
     assert by_plan(stage) == [("small", 1)]
     assert orders.delete().gone
     assert by_plan(stage) == []
@@ -187,7 +185,10 @@ def test_the_usage_of_all_namespaces_is_that_of_each(stage, orders):
     listed = first.items + stage.ok("GET", f"/usage?next={first.next}").items
     assert listed == [stage.ok("GET", f"/namespaces/{each}/usage") for each in ("empty", "lab", "lab-2", "shop")]
 
+    as_format_2(stage)
+    assert stage.ok("GET", "/usage").items == listed
+
     damage(stage, "Policy", "Namespace#lab")
     page = stage.ok("GET", "/usage")
     assert [each.namespace for each in page.items] == ["empty", "lab-2", "shop"]
-    assert "namespace lab is left out" in page.warnings[0]
+    assert "lab is left out" in page.warnings[0]

@@ -21,8 +21,9 @@ class CountAuditor:
         self._world.call("PUT", "/policies", {"maxInstancesByPlan": {"*/large": most}})
 
     def _written(self, changes):
-        partitions = {(new or old).key.pk for old, new in changes if new or old}
-        touched = {pk.rpartition("#")[2] for pk in partitions if pk.startswith(("Instance#", "Count#Namespace#"))}
+        keys = [(new or old).key for old, new in changes if new or old]
+        touched = {pk.rpartition("#")[2] for pk, _ in keys if pk.startswith(("Instance#", "Count#Namespace#"))}
+        touched |= {sk.partition("#")[0] for pk, sk in keys if pk == "Count#Plans"}
         instances = [record for record in self._records.values() if isinstance(record, Instance)] if touched else []
         for namespace in touched:
             require_counted(self._world.table, namespace, instances)

@@ -50,7 +50,7 @@ def plan_changes(stage):
 def provisions_race_for_the_last_place(stage):
     stage.counts.limit_large_instances(1)
     spec = {"spec": {"offering": "db", "plan": "large"}}
-    for name in "abcd":
+    for name in "abcdefghijklmnopqrst":
         stage.clock.spawn("user", lambda name=name: stage.call("PUT", f"instances/{name}", spec))
 
 

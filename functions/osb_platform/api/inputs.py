@@ -78,6 +78,7 @@ class ListQuery(CountedQuery):
     plan: list[str] = Field(default=[], description="Name or id; for a binding, its instance's")
     instance: list[str] = Field(default=[], description="A name, or for a guest's binding `namespace/name`")
     external_id: list[str] = Field(default=[], description="Current or retiring")
+    prefix: str = Field(default="", max_length=63, pattern="^[a-z0-9-]*$", description="The start of the name")
     upgrade_available: bool | None = None
     attention: bool | None = Field(default=None, description="Whether `status.attention` is set")
     phases: bool = Field(default=False, description="Also count by phase, whether or not a record passes the filters")

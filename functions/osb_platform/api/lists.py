@@ -72,7 +72,8 @@ def _candidates(api: Api, request: ApiRequest[ListQuery], namespace: str | None,
     """Yield the records from the start of the page that may pass the filters."""
     after, keys = pages.start(request), _keys_by_instance(api, request, namespace)
     if keys is None:
-        return api.records.listed(request.kind, namespace, after=after, batch=batch)
+        prefix = request.query.prefix if not after or after.startswith(request.query.prefix) else ""
+        return api.records.listed(request.kind, namespace, after=after, batch=batch, prefix=prefix)
     by_place = {_place(key, namespace): key for key in keys if namespace in (None, key.namespace)}
     return api.records.named([by_place[place] for place in sorted(by_place) if place > after])
 
@@ -123,7 +124,7 @@ def _matches(record: Record, query: ListQuery, presenter: Presenter) -> bool:
         key, has_value, value = selector.partition("=")
         if key not in record.labels or (has_value and record.labels[key] != value):
             return False
-    if not _passes(query.phase, record.phase):
+    if not (_passes(query.phase, record.phase) and record.key.name.startswith(query.prefix)):
         return False
     if query.upgrade_available is not None and query.upgrade_available != presenter.upgrade_available(record):
         return False

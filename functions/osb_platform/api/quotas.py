@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from osb_platform.api.context import Api
 from osb_platform.api.problems import ProblemError
@@ -16,6 +16,8 @@ from osb_platform.model.specs import Policy
 from osb_platform.store import counts
 from osb_platform.store.formats import UnreadableItemError
 from osb_platform.store.table import Expect, Item, Put
+
+PlanReader = Callable[[Key, str, str], Plan]
 
 
 class Group(NamedTuple):
@@ -31,18 +33,22 @@ class Census:
     The groups come from the kept counts. If those miss an instance, the records are read and counted instead.
     """
 
-    def __init__(self, api: Api, namespace: str, plan: Callable[[Key, str, str], Plan] | None = None) -> None:
+    def __init__(self, api: Api, namespace: str, found: counts.NamespaceCounts, plan: PlanReader) -> None:
         self.namespace = namespace
         self.unreadable = Counter[str]()
         """Each error, and the number of instances that it keeps out of the groups."""
         self.groups: list[Group] = []
-        self.instances, kept = counts.of_namespace(api.table, namespace)
-        self._plan = plan or cache(api.catalogs.plan_in_use)
+        self.instances, kept = found
+        self._plan = plan
         for use, number in (self._count_records(api) if kept is None else kept).items():
             try:
                 self.groups.append(Group(use, number, self.plans_of(use)))
             except UnreadableItemError as error:
                 self.unreadable[str(error)] += number
+
+    @classmethod
+    def take(cls, api: Api, namespace: str) -> Self:
+        return cls(api, namespace, counts.of_namespace(api.table, namespace), cache(api.catalogs.plan_in_use))
 
     def plans_of(self, use: PlanUse) -> list[Plan]:
         return [self._plan(use.broker, use.offering_id, each) for each in (use.plan_id, *use.other_plan_ids)]
@@ -71,7 +77,7 @@ def namespace_is_full(api: Api, namespace: str, most: int) -> ProblemError:
     return ProblemError(
         ProblemCode.QUOTA_EXCEEDED,
         f"namespace {namespace} has the {most} instances that its policy allows (maxInstances); "
-        f"delete one, or have the policy raised{_recovering(Census(api, namespace).matching())}",
+        f"delete one, or have the policy raised{_recovering(Census.take(api, namespace).matching())}",
     )
 
 
@@ -93,7 +99,7 @@ def admit_to_plan(api: Api, namespace: str, plan: Plan, policy: Policy, moving: 
     if not quotas or plan.is_self_test:
         return []
     turnstile = counts.admissions_to(namespace)
-    seen, census = api.table.get(turnstile), Census(api, namespace)
+    seen, census = api.table.get(turnstile), Census.take(api, namespace)
     held = census.plans_of(PlanUse.of(moving)) if moving else []
     for glob, most in quotas.items():
         counted = census.matching(glob)

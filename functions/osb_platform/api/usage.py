@@ -1,9 +1,10 @@
 """A namespace's usage, compared with its quotas and priced at list prices."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from functools import cache
+from itertools import islice
 
 from osb_platform.api import pages
 from osb_platform.api.administration import namespaces_in_use, policy_view
@@ -15,32 +16,35 @@ from osb_platform.model.catalog import Plan
 from osb_platform.model.names import GLOBAL
 from osb_platform.model.specs import Policy
 from osb_platform.model.views import PlanUsage, QuotaUsage, UsageView
+from osb_platform.store import counts
 from osb_platform.store.formats import UnreadableItemError
+from osb_platform.store.records import READ_AT_ONCE
 
 
 def get_usage(api: Api, request: ApiRequest[Query]) -> ApiResponse:
-    return ApiResponse(200, _reporter(api)(request.namespace, api.policies.find(request.namespace)))
+    own = api.policies.find(request.namespace)
+    policy = own or api.policies.find(GLOBAL) or Policy()
+    return ApiResponse(200, _usage(Census.take(api, request.namespace), policy, is_own=own is not None))
 
 
 def list_usage(api: Api, request: ApiRequest[PageQuery]) -> ApiResponse:
-    report = _reporter(api)
+    default, plan = cache(lambda: api.policies.find(GLOBAL) or Policy()), cache(api.catalogs.plan_in_use)
+    namespaces = namespaces_in_use(api, request)
 
     def rows() -> Iterator[tuple[str, UsageView | UnreadableItemError]]:
-        for namespace, own in namespaces_in_use(api, request):
-            try:
-                if isinstance(own, UnreadableItemError):
-                    raise own
-                yield namespace, report(namespace, own)
-            except UnreadableItemError as error:
-                yield namespace, UnreadableItemError(error.key, f"cannot be read, so namespace {namespace} is left out")
+        while policies := dict(islice(namespaces, min(request.query.limit + 1, READ_AT_ONCE))):
+            kept = counts.of_namespaces(api.table, list(policies))
+            for (namespace, own), found in zip(policies.items(), kept, strict=True):
+                try:
+                    if isinstance(own, UnreadableItemError):
+                        raise own
+                    policy = own or default()
+                except UnreadableItemError as error:
+                    yield namespace, UnreadableItemError(error.key, f"cannot be read, so {namespace} is left out")
+                else:
+                    yield namespace, _usage(Census(api, namespace, found, plan), policy, is_own=own is not None)
 
     return ApiResponse(200, pages.page(request, rows()))
-
-
-def _reporter(api: Api) -> Callable[[str, Policy | None], UsageView]:
-    """Return a function of a namespace and its own policy. It reads the default policy and each plan only once."""
-    default, plan = cache(lambda: api.policies.find(GLOBAL) or Policy()), cache(api.catalogs.plan_in_use)
-    return lambda namespace, own: _usage(Census(api, namespace, plan), own or default(), is_own=own is not None)
 
 
 def _usage(census: Census, policy: Policy, *, is_own: bool) -> UsageView:
@@ -48,7 +52,7 @@ def _usage(census: Census, policy: Policy, *, is_own: bool) -> UsageView:
     for use, number, (plan, *_) in census.groups:
         place = (plan.offering, plan.name, plan.broker.name, plan.broker.namespace, plan.offering_id, plan.id)
         by_plan.setdefault(place, (plan, Counter()))[1][use.has_cost] += number
-    plans = [_of_plan(plan, counts.total(), counts[True]) for _, (plan, counts) in sorted(by_plan.items())]
+    plans = [_of_plan(plan, costing.total(), costing[True]) for _, (plan, costing) in sorted(by_plan.items())]
     return UsageView(
         namespace=census.namespace,
         instances=census.instances,

@@ -1,8 +1,9 @@
 """The numbers of instances, by broker, by namespace and by plan. They are written in the instance's own transaction."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import NamedTuple
 
 from osb_platform.model.names import Key
@@ -10,12 +11,14 @@ from osb_platform.model.plan_use import PlanUse
 from osb_platform.model.resource import Instance
 from osb_platform.store import formats
 from osb_platform.store.formats import FORMAT_VERSION
-from osb_platform.store.table import Count, ItemKey, Table, items
+from osb_platform.store.table import Count, Item, ItemKey, Table, items
 from osb_platform.support.jsontext import digest
 
-_BY_PLAN = "Plan#"
+_BY_PLAN = "Count#Plans"
+"""All namespaces share this partition, so that one query reads the counts of many."""
+_PLANS_EXPECTED = 4
 _READS = 2
-"""A query can see half of a transaction, so counts that do not add up are read again."""
+"""A write can fall between the reads of two counts, so counts that do not add up are read again."""
 
 
 class NamespaceCounts(NamedTuple):
@@ -60,27 +63,42 @@ def plan_writes(before: Instance | None, after: Instance | None) -> Iterator[Cou
 
 
 def _by_plan(instance: Instance) -> ItemKey:
-    return ItemKey(_partition(instance.key.namespace), f"{_BY_PLAN}{instance.counted_as}")
+    return ItemKey(_BY_PLAN, f"{instance.key.namespace}#{instance.counted_as}")
+
+
+def _namespace_of(item: Item) -> str:
+    return item.key.sk.partition("#")[0]
 
 
 def of_namespace(table: Table, namespace: str) -> NamespaceCounts:
     for _ in range(_READS):
-        found = _read(table, namespace)
+        found = _compared(table.get(instances_in(namespace)), items(table, _BY_PLAN, prefix=f"{namespace}#"))
         if found.by_plan is not None:
             break
     return found
 
 
-def _read(table: Table, namespace: str) -> NamespaceCounts:
-    instances, by_plan, is_damaged = 0, Counter[PlanUse](), False
-    for item in items(table, _partition(namespace)):
-        number = int(item.attributes.get("tally", 0))
-        if item.key == instances_in(namespace):
-            instances = number
-        elif number and item.key.sk.startswith(_BY_PLAN):
-            use = formats.decoded_or_error(PlanUse, item)
-            if number > 0 and isinstance(use, PlanUse):
-                by_plan[use] += number
-            else:
-                is_damaged = True
-    return NamespaceCounts(instances, None if is_damaged or by_plan.total() != instances else by_plan)
+def of_namespaces(table: Table, namespaces: Sequence[str]) -> Iterator[NamespaceCounts]:
+    """Yield the counts of consecutive namespaces, in a few calls for all of them."""
+    totals = {item.key: item for item in table.get_many([instances_in(each) for each in namespaces])}
+    onward = items(table, _BY_PLAN, after=namespaces[0], batch=_PLANS_EXPECTED * len(namespaces))
+    by_plan = defaultdict[str, list[Item]](list)
+    for item in takewhile(lambda item: _namespace_of(item) <= namespaces[-1], onward):
+        by_plan[_namespace_of(item)].append(item)
+    for namespace in namespaces:
+        found = _compared(totals.get(instances_in(namespace)), by_plan[namespace])
+        yield of_namespace(table, namespace) if found.by_plan is None else found
+
+
+def _tally(item: Item | None) -> int:
+    return int(item.attributes.get("tally", 0)) if item else 0
+
+
+def _compared(total: Item | None, counters: Iterable[Item]) -> NamespaceCounts:
+    instances, by_plan = _tally(total), Counter[PlanUse]()
+    for item in filter(_tally, counters):
+        use = formats.decoded_or_error(PlanUse, item)
+        if _tally(item) < 0 or not isinstance(use, PlanUse):
+            return NamespaceCounts(instances, None)
+        by_plan[use] += _tally(item)
+    return NamespaceCounts(instances, by_plan if by_plan.total() == instances else None)

@@ -155,13 +155,16 @@ class Records:
         return replace(record, parts=parts.count(item)) if parts.count(item) else record
 
     def listed(
-        self, kind: Kind, namespace: str | None, *, after: str, batch: int
+        self, kind: Kind, namespace: str | None, *, after: str, batch: int, prefix: str = ""
     ) -> Iterator[Record | UnreadableItemError]:
-        """List one namespace's records by name, or all namespaces' through an index that may lack the newest."""
+        """List one namespace's records by name, or all namespaces' through an index that may lack the newest.
+
+        `prefix` selects by name in one namespace.
+        """
         return self._each(
             self._everywhere(kind, after, batch)
             if namespace is None
-            else items(self._table, f"{kind}#{namespace}", after=after, batch=batch)
+            else items(self._table, f"{kind}#{namespace}", prefix=prefix, after=after, batch=batch)
         )
 
     def named(self, keys: Sequence[Key]) -> Iterator[Record | UnreadableItemError]:
