@@ -1,10 +1,25 @@
 """Calls to AWS, counted on the virtual clock."""
 
+from collections import Counter
+
 from benchmarks.report import Report
 from tests.core import counting
 
+_FUNCTIONS = ("Api", "Dispatcher", "Worker")
+
+
+def _listed(calls: Counter[tuple[str, str]], function: str) -> str:
+    own = ((method, count) for (caller, method), count in calls.items() if caller == function)
+    return ", ".join(f"{count} `{method.title().replace('_', '')}`" for method, count in own)
+
 
 def main(report: Report) -> None:
+    report.table("From the PUT until Ready, synchronously", "What", *_FUNCTIONS, "All")
+    costs = counting.creating()
+    for what, calls in costs.items():
+        met = calls.total() <= costs["provision"].total() + 1 if what == "bind" else None  # 1: the secret's write
+        report.row(f"A {what}", *(_listed(calls, function) for function in _FUNCTIONS), calls.total(), met=met)
+
     report.table("Polls without news", "Over", "Polls", "Transitions a poll", "Writes", "Secret reads")
     for seconds, is_warm in ((280, True), (3000, False)):
         cost = counting.polling(seconds)

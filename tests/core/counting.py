@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from tests.core.stage import Stage
+from tests.simulation.aws_calls import AwsCalls
 
 STORE_CALLS = ("get", "get_many", "query", "commit", "write_many", "due", "listing", "put", "delete", "set_readers")
 SPEC = {"offering": "db", "plan": "small"}
@@ -35,6 +36,22 @@ def polling(seconds):
         stage.run(seconds)
         after = len(stage.broker.requests), len(execution.steps), stage.writes
         return Polling(*(late - early for early, late in zip(before, after, strict=True)), len(reads))
+
+
+def creating():
+    """boto3's calls from the PUT until Ready, by function and method, for a synchronous provision and bind."""
+    with Stage() as stage:
+        stage.register()
+        stage.instance("warm").create()
+        calls, costs = AwsCalls(), {}
+        calls.watch(stage)
+        for what, resource in (("provision", stage.instance()), ("bind", stage.binding())):
+            calls.counts.clear()
+            resource.create()
+            stage.run(5)
+            costs[what] = Counter(calls.counts)
+            assert resource.works
+        return costs
 
 
 def reading(sizes):

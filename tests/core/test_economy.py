@@ -6,6 +6,12 @@ from tests.core import counting
 from tests.core.stage import HOUR
 
 
+def test_a_bind_costs_no_more_than_a_provision_and_the_write_of_its_secret():
+    provision, bind = counting.creating().values()
+    assert (provision.total(), bind.total()) == (12, 11)
+    assert [(method, count) for (_, method), count in bind.items() if "secret" in method] == [("create_secret", 1)]
+
+
 def test_a_poll_without_news_takes_one_invocation_and_mostly_no_write_and_no_secret():
     cost = counting.polling(seconds=280)
     assert (cost.turns, cost.secret_reads) == (cost.polls, 0)

@@ -4,7 +4,7 @@ Whatever reaches the table, the vault or the dispatcher's outlets also goes thro
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import partial
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -101,6 +101,8 @@ class AwsCalls:
         self.needs = defaultdict(set)
         """By function."""
         self.methods = set()
+        self.counts = Counter()
+        """By function and method."""
 
     def watch(self, cloud):
         def client(service, behind=None):
@@ -117,4 +119,5 @@ class AwsCalls:
         task = cloud.clock.task
         function = _FUNCTION_OF_TASK[task.name.partition("(")[0] if task else "user"]
         self.methods.add(method)
+        self.counts[function, method] += 1
         self.needs[function].update(_needs(service, method, arguments))

@@ -71,6 +71,9 @@ class Api:
         self.catalogs = Catalogs(table)
         self.policies = Policies(table)
 
+    def reading_from(self, table: Table) -> "Api":
+        return Api(table, self.guard, self.runtime, self.secret_names)
+
     def moment(self) -> Moment:
         return Moment(self.runtime.now(), self.runtime.random_id())
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from osb_platform.api import admission, differences, pages, writes
+from osb_platform.api import admission, differences, first_reads, pages, writes
 from osb_platform.api.admission import Spec
 from osb_platform.api.context import Api, ApiRequest, ApiResponse
 from osb_platform.api.inputs import (
@@ -44,7 +44,12 @@ def get(api: Api, request: ApiRequest[Query]) -> ApiResponse:
 
 def put(api: Api, request: ApiRequest[EditQuery]) -> ApiResponse:
     document = validated(INPUTS[request.kind], request.body)
-    return api.transact(lambda: _write(api, request, api.find(Record, request.key), document))
+
+    def attempt() -> ApiResponse:
+        prepared = first_reads.for_put(api, request.key, document.spec)
+        return _write(prepared, request, prepared.find(Record, request.key), document)
+
+    return api.transact(attempt)
 
 
 def patch(api: Api, request: ApiRequest[EditQuery]) -> ApiResponse:

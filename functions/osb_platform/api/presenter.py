@@ -82,7 +82,7 @@ class Presenter:
         )
 
     def upgrade_available(self, record: Record) -> bool:
-        plan = self.plan_of(record) if isinstance(record, Instance) else None
+        plan = self.plan_of(record) if isinstance(record, Instance) and record.current else None
         return isinstance(record, Instance) and plan is not None and requests.upgrade_available(record, plan)
 
     def attention(self, record: Record) -> attention.Attention | None:

@@ -40,7 +40,7 @@ class Services:
         runtime: Runtime,
         telemetry: Telemetry,
     ) -> None:
-        table = WithBuiltIn(table)
+        self.table = table = WithBuiltIn(table)
         self.deployment = deployment
         self.runtime = runtime
         self.telemetry = telemetry

@@ -27,9 +27,11 @@ from osb_platform.model.record import Broker
 from osb_platform.model.resource import NOTIFICATIONS, Binding, Instance, Resource
 from osb_platform.model.steps import Poll
 from osb_platform.protocol.exchanges import Answer, Exchange, State, is_in_progress
+from osb_platform.store.catalogs import Catalogs, plan_key
 from osb_platform.store.formats import UnreadableItemError
 from osb_platform.store.gate import TIMER_STEP
-from osb_platform.store.records import Change
+from osb_platform.store.read_ahead import ReadAhead
+from osb_platform.store.records import Change, Records, item_key
 from osb_platform.store.table import ConflictError, UnavailableError
 
 
@@ -116,12 +118,24 @@ class _Run:
             return None
         if earlier and (earlier.record.uid, earlier.record.generation) != (record.uid, record.generation):
             earlier = None
-        broker = earlier.broker if earlier else records.find(Broker, record.broker)
         instance = records.find(Instance, record.instance_key) if isinstance(record, Binding) else None
         owner = instance or record
-        if broker is None or not isinstance(owner, Instance):  # both outlive the record, so the record was just deleted
+        if not isinstance(owner, Instance):  # an instance outlives its bindings, so the binding was just deleted
             return None
-        return _Loaded(record, instance, broker, dict(earlier.plans) if earlier else {})
+        if earlier:
+            return _Loaded(record, instance, earlier.broker, dict(earlier.plans))
+        plan_ids = {owner.applied_plan_id} if instance else {owner.applied_plan_id, owner.plan_id}
+        return self._with_broker_and_plans(record, instance, plan_ids)
+
+    def _with_broker_and_plans(self, record: Resource, instance: Instance | None, plan_ids: set[str]) -> _Loaded | None:
+        table, offering = ReadAhead(self._services.table), (record.broker, record.offering_id)
+        table.load([item_key(record.broker), *(plan_key(*offering, each) for each in sorted(plan_ids))])
+        broker = Records(table).find(Broker, record.broker)
+        if broker is None:  # a broker outlives its resources, so the record was just deleted
+            return None
+        return _Loaded(
+            record, instance, broker, {each: Catalogs(table).plan_in_use(*offering, each) for each in plan_ids}
+        )
 
     def _plan(self, loaded: _Loaded, plan_id: str) -> Plan:
         if plan_id not in loaded.plans:

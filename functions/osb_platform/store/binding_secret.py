@@ -33,10 +33,10 @@ class _Holder(Enum):
 
 
 class BindingSecret:
-    def __init__(self, vault: Vault, name: str, binding: Binding) -> None:
+    def __init__(self, vault: Vault, name: str, binding: Binding, recorded_arn: str | None) -> None:
         self._vault = vault
         self._name = name
-        self._recorded_arn = binding.secret.arn
+        self._recorded_arn = recorded_arn
         instance = binding.instance_key
         self._tags = {
             "osb:namespace": binding.key.namespace,
@@ -50,7 +50,7 @@ class BindingSecret:
         return self._vault.get(self._name, version, restore=restore)
 
     def put(self, version: str, value: str) -> str:
-        return self._vault.put(self._name, version, value, self._tags)
+        return self._vault.put(self._name, version, value, self._tags, likely_new=self._recorded_arn is None)
 
     def set_readers(self, readers: Sequence[str], version_prefix: str) -> PolicyResult:
         return self._vault.set_readers(self._name, readers, version_prefix)
@@ -111,11 +111,8 @@ class StableSecret(BindingSecret):
         return super().get(version, restore=restore) if self._exists() else None
 
     def put(self, version: str, value: str) -> str:
-        return (
-            super().put(version, value)
-            if self._exists()
-            else self._vault.create(self._name, version, value, self._tags)
-        )
+        write = self._vault.put if self._exists() else self._vault.create
+        return write(self._name, version, value, self._tags)
 
     def set_readers(self, readers: Sequence[str], version_prefix: str) -> PolicyResult:
         try:

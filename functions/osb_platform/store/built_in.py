@@ -8,8 +8,9 @@ from osb_platform.model.names import BUILT_IN, SELF_TEST, USER_PROVIDED, Phase, 
 from osb_platform.model.record import Broker, Caller
 from osb_platform.model.specs import BrokerSpec
 from osb_platform.store.catalogs import put_offering, put_plan
+from osb_platform.store.forwarding import ForwardingTable
 from osb_platform.store.records import item_of
-from osb_platform.store.table import Batch, Check, Delete, Due, Item, ItemKey, Put, Table, Write
+from osb_platform.store.table import Batch, Check, Item, ItemKey, Write
 
 _URL = "built-in:"
 _OFFERINGS = (
@@ -79,11 +80,8 @@ def _is_built_in(pk: str) -> bool:
     )
 
 
-class WithBuiltIn:
+class WithBuiltIn(ForwardingTable):
     """A table that also has the built-in broker, which never changes."""
-
-    def __init__(self, table: Table) -> None:
-        self._table = table
 
     def _is_fixed(self, key: ItemKey) -> bool:
         return _is_built_in(key.pk) and key in _items()
@@ -92,14 +90,10 @@ class WithBuiltIn:
         return _items()[key] if self._is_fixed(key) else self._table.get(key)
 
     def get_many(self, keys: Sequence[ItemKey]) -> list[Item]:
-        stored = [key for key in keys if not _is_built_in(key.pk)]
-        if len(stored) == len(keys):
-            return self._table.get_many(keys)
-        found = _items() | {item.key: item for item in (self._table.get_many(stored) if stored else ())}
+        found = {key: _items()[key] for key in keys if self._is_fixed(key)}
+        if stored := [key for key in keys if not _is_built_in(key.pk)]:
+            found |= {item.key: item for item in self._table.get_many(stored)}
         return [found[key] for key in keys if key in found]
-
-    def get_together(self, keys: Sequence[ItemKey]) -> list[Item]:
-        return self._table.get_together(keys)
 
     def query(self, pk: str, *, prefix: str = "", after: str = "", limit: int = 1000) -> Batch:
         if not _is_built_in(pk):
@@ -111,14 +105,3 @@ class WithBuiltIn:
 
     def commit(self, writes: Sequence[Write]) -> None:
         self._table.commit([write for write in writes if not (isinstance(write, Check) and self._is_fixed(write.key))])
-
-    def write_many(self, writes: Sequence[Put | Delete]) -> None:
-        self._table.write_many(writes)
-
-    def due(
-        self, shard: str, now: int, limit: int, after: Due | None = None, since: int = 0, *, descending: bool = False
-    ) -> list[Due]:
-        return self._table.due(shard, now, limit, after, since, descending=descending)
-
-    def listing(self, group: str, *, after: str, limit: int, descending: bool = False) -> list[ItemKey]:
-        return self._table.listing(group, after=after, limit=limit, descending=descending)

@@ -22,12 +22,12 @@ def partition(broker: Key) -> str:
     return f"Catalog#{broker.namespace}#{broker.name}"
 
 
-def _plan_key(broker: Key, offering_id: str, plan_id: str) -> ItemKey:
+def plan_key(broker: Key, offering_id: str, plan_id: str) -> ItemKey:
     """Build a plan's key. Ids are opaque and can have any length, so the key holds their digests."""
     return ItemKey(partition(broker), f"Plan#{digest(offering_id)}#{digest(plan_id)}")
 
 
-def _offering_key(broker: Key, offering_id: str) -> ItemKey:
+def offering_key(broker: Key, offering_id: str) -> ItemKey:
     return ItemKey(partition(broker), f"Offering#{digest(offering_id)}")
 
 
@@ -57,11 +57,11 @@ def _put(key: ItemKey, entry: Offering | Plan) -> Put:
 
 
 def put_plan(plan: Plan) -> Put:
-    return _put(_plan_key(plan.broker, plan.offering_id, plan.id), plan)
+    return _put(plan_key(plan.broker, plan.offering_id, plan.id), plan)
 
 
 def put_offering(offering: Offering) -> list[Put]:
-    return [_put(key, offering) for key in (_offering_key(offering.broker, offering.id), _name_key(offering))]
+    return [_put(key, offering) for key in (offering_key(offering.broker, offering.id), _name_key(offering))]
 
 
 def place_of_offering(offering: Offering) -> str:
@@ -69,7 +69,7 @@ def place_of_offering(offering: Offering) -> str:
 
 
 def place_of_plan(plan: Plan) -> str:
-    return _plan_key(plan.broker, plan.offering_id, plan.id).sk
+    return plan_key(plan.broker, plan.offering_id, plan.id).sk
 
 
 class Catalogs:
@@ -87,7 +87,7 @@ class Catalogs:
                 yield entry
 
     def plan(self, broker: Key, offering_id: str, plan_id: str) -> Plan | None:
-        item = self._table.get(_plan_key(broker, offering_id, plan_id))
+        item = self._table.get(plan_key(broker, offering_id, plan_id))
         return formats.decode(Plan, item) if item else None
 
     def plan_in_use(self, broker: Key, offering_id: str, plan_id: str) -> Plan:
@@ -107,14 +107,14 @@ class Catalogs:
         return self._readable(Plan, items(self._table, partition(broker), prefix=prefix, after=after, batch=batch))
 
     def offering(self, broker: Key, offering_id: str) -> Offering | None:
-        item = self._table.get(_offering_key(broker, offering_id))
+        item = self._table.get(offering_key(broker, offering_id))
         return next(self._readable(Offering, [item] if item else []), None)
 
     def offerings_of(self, broker: Key) -> Iterator[Offering]:
         return self._readable(Offering, items(self._table, partition(broker), prefix="Offering#"))
 
     def offerings_with_id(self, brokers: Iterable[Key], offering_id: str) -> Iterator[Offering]:
-        return self._readable(Offering, self._table.get_many([_offering_key(key, offering_id) for key in brokers]))
+        return self._readable(Offering, self._table.get_many([offering_key(key, offering_id) for key in brokers]))
 
     def offerings_named(self, scope: str, name: str, *, start: str = "") -> Iterator[Offering]:
         """Find offerings by name among a namespace's own brokers or the global ones, beginning at

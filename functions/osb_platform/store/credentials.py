@@ -81,11 +81,11 @@ class Credentials:
 
     def _own(self, binding: Binding) -> BindingSecret:
         kind = StableSecret if binding.spec.stable_secret_name else BindingSecret
-        return kind(self._vault, binding.secret_name(self._prefix), binding)
+        return kind(self._vault, binding.secret_name(self._prefix), binding, binding.secret.arn)
 
     def _originals(self, binding: Binding) -> BindingSecret:
         name = secret_paths.original_secret(self._prefix, binding.key.namespace, binding.key.name, binding.uid)
-        return BindingSecret(self._vault, name, binding)
+        return BindingSecret(self._vault, name, binding, binding.secret.original_arn)
 
     def require_name(self, binding: Binding) -> None:
         self._own(binding).require_name()

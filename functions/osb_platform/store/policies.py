@@ -15,6 +15,10 @@ def _key(namespace: str) -> ItemKey:
     return ItemKey("Policy", _PREFIX + namespace if namespace else "Default")
 
 
+def governing_keys(namespace: str) -> list[ItemKey]:
+    return [_key(namespace), _key(GLOBAL)]
+
+
 class Policies:
     def __init__(self, table: Table) -> None:
         self._table = table
@@ -28,7 +32,7 @@ class Policies:
 
     def governing(self, namespace: str) -> Policy:
         """Return the policy in force. A namespace's own policy replaces the default one entirely."""
-        found = self._table.get_many([_key(namespace), _key(GLOBAL)])
+        found = self._table.get_many(governing_keys(namespace))
         return formats.decode(Policy, found[0]) if found else Policy()
 
     def of_namespaces(self, *, after: str, batch: int) -> Iterator[tuple[str, Policy | UnreadableItemError]]:

@@ -259,7 +259,8 @@ def _relinked(change: Change[R], instance: Instance, moment: Moment) -> Instance
     relinked = unverified.cleared_by(relinked, binding)
     if change.lock_width not in (None, instance.lock_width):
         relinked = replace(relinked, lock_width=change.lock_width or 1)
-    if relinked is instance:
+    # A roster that already names a new binding was read before an earlier binding of that name was removed.
+    if relinked is instance and change.before is not None:
         return instance
     if roster.unblocks(instance, relinked):
         relinked = schedule.wake_now(relinked, moment)

@@ -47,10 +47,11 @@ class Vault(Protocol):
     def get(self, name: str, version: str | None = None, *, restore: bool = False) -> Secret | None:
         """Read a secret. One that is scheduled for deletion counts as absent, unless `restore` cancels the deletion."""
 
-    def put(self, name: str, version: str, value: str, tags: Tags) -> str:
+    def put(self, name: str, version: str, value: str, tags: Tags, *, likely_new: bool = False) -> str:
         """Add a version and make it current, restoring the secret or creating it with the tags. Returns the ARN.
 
-        Repeating a put does nothing, and a version id cannot be given another value.
+        Repeating a put does nothing, and a version id cannot be given another value. `likely_new` only chooses which
+        call is tried first.
         """
 
     def create(self, name: str, version: str, value: str, tags: Tags) -> str:
@@ -126,18 +127,24 @@ class SecretsManagerVault:
         )
 
     @translated("Secrets Manager")
-    def put(self, name: str, version: str, value: str, tags: Tags) -> str:
+    def put(self, name: str, version: str, value: str, tags: Tags, *, likely_new: bool = False) -> str:
         """A new secret is created together with its value, because a second call might not find the secret yet."""
+        if likely_new:
+            with suppress(self._errors.ResourceExistsException, self._errors.InvalidRequestException):
+                return self._create(name, version, value, tags)
         content: dict[str, Any] = {"ClientRequestToken": version, "SecretString": value}
         try:
             return self._restoring(name, partial(self._client.put_secret_value, SecretId=name, **content))["ARN"]
         except self._errors.ResourceExistsException:
             raise VersionTakenError("Secrets Manager has another value under that version") from None
         except self._errors.ResourceNotFoundException:
-            return self.create(name, version, value, tags)
+            return self._create(name, version, value, tags)
 
     @translated("Secrets Manager")
     def create(self, name: str, version: str, value: str, tags: Tags) -> str:
+        return self._create(name, version, value, tags)
+
+    def _create(self, name: str, version: str, value: str, tags: Tags) -> str:
         key: dict[str, Any] = {"KmsKeyId": self._kms_key_arn} if self._kms_key_arn else {}
         return self._client.create_secret(
             Name=name,
