@@ -4,6 +4,8 @@ import pytest
 
 from osb_platform.engine.messages import WorkerInput
 from osb_platform.model.names import Key, Kind
+from osb_platform.model.resource import Instance, Link
+from osb_platform.store.records import item_key
 from tests.core.stage import DAY, HOUR
 from tests.simulation.cloud import Faults
 from tests.support.broker import BUSY, Hang, Reply
@@ -249,3 +251,22 @@ def test_max_concurrent_requests_holds_across_workers(stage, broker):
     stage.run(40)
     assert all(instance.works for instance in instances)
     assert max(peaks) == 2
+
+
+@pytest.mark.parametrize("binding_exists", [False, True])
+def test_a_batch_that_reads_the_instance_before_the_binding_leaves_the_roster_right(
+    stage, orders, monkeypatch, binding_exists
+):
+    key, get_many = item_key(Key(Kind.INSTANCE, "shop", "orders")), stage.table.get_many
+    stage.faults.drop = 1
+    app = stage.binding().create()
+    early = {key: stage.table.get(key)}
+    if binding_exists:
+        app.create(disabled=True)
+    else:
+        stage.faults.drop = 0
+        assert app.delete().gone
+    monkeypatch.setattr(stage.table, "get_many", lambda keys: [early.pop(each.key, each) for each in get_many(keys)])
+    stage.ok("PUT", app.path, {"spec": {"instance": "orders"}})
+    assert not early
+    assert stage.api.records.find(Instance, Key(Kind.INSTANCE, "shop", "orders")).roster["app"] & Link.WANTED
