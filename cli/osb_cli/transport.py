@@ -27,7 +27,7 @@ from osb_cli.errors import (
     Unauthenticated,
     Unreachable,
 )
-from osb_cli.listing import Listing
+from osb_cli.listing import Listing, PageProgress
 from osb_platform import __version__
 from osb_platform.model import limits
 from osb_platform.model.names import ProblemCode
@@ -60,9 +60,15 @@ _UNKNOWN_PARAMETER = re.compile("(dryRun|lossesToken|afterSeconds|bindingsDisabl
 
 class SignedTransport:
     def __init__(
-        self, endpoint: Endpoint, attempts: int, on_warning: Callable[[str], None], reword: Callable[[str], str]
+        self,
+        endpoint: Endpoint,
+        attempts: int,
+        on_warning: Callable[[str], None],
+        reword: Callable[[str], str],
+        page_progress: PageProgress,
     ) -> None:
         self._reword = reword
+        self._page_progress = page_progress
         self._on_warning = on_warning
         self._endpoint = endpoint
         self._attempts = max(1, attempts)
@@ -94,7 +100,7 @@ class SignedTransport:
         def fetch(token: str | None, size: int) -> Page[M]:
             return self.call(page, "GET", path, {**(query or {}), "limit": size, "next": token})
 
-        return Listing(fetch, self._on_warning)
+        return Listing(fetch, self._on_warning, self._page_progress)
 
     def send(self, method: str, path: str, query: Query | None = None, body: Any = None) -> httpx.Response:
         url = self._base + path + _query_string(query or {})
@@ -131,6 +137,8 @@ class SignedTransport:
             return OutdatedPlatform()
         if isinstance(error, Unauthenticated):
             error.detail = f"AWS does not accept your credentials: {error.detail}"
+        elif error.code == ProblemCode.NO_SUCH_ROUTE:
+            error.detail += "; if the platform is older than this client, upgrade the platform with `osb deploy`"
         elif error.status == 404 and not isinstance(error, NotFound):
             error.detail += f"; this answer is not the platform's, so check the address {self._endpoint.api_url}"
         elif error.status == 403 and error.code is None:  # the gateway's message may name neither route nor namespace

@@ -3,6 +3,7 @@
 from contextlib import nullcontext
 
 from osb_cli.client import Failure
+from osb_cli.workflows.reporter import StepTitle
 
 
 class RecordingReporter:
@@ -41,7 +42,8 @@ class RecordingReporter:
         self.told.append(("failed", key.name))
 
     def track(self, total, title):
-        return nullcontext(self)
+        """Only the progress of waits and transfers is kept."""
+        return nullcontext(RecordingReporter() if isinstance(title, StepTitle) else self)
 
     def show(self, document):
         self.told.append(("show", document.status.phase))

@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_camel
 
 from osb_cli.endpoint import Endpoint
 from osb_cli.errors import Failure, NotFound
-from osb_cli.listing import Listing
+from osb_cli.listing import Listing, PageProgress, no_progress
 from osb_cli.resources import (
     Binding,
     Broker,
@@ -59,10 +59,14 @@ class Filters(TypedDict, total=False):
     plan: str | Sequence[str] | None
     instance: str | Sequence[str] | None
     external_id: str | Sequence[str] | None
+    prefix: str | None
+    """The start of the name."""
     upgrade_available: bool | None
     attention: bool | None
     total: bool | None
     """Not a filter: the first page gets the list's `total`, unless the list is too long to count."""
+    phases: bool | None
+    """Not a filter: the list's `phases` counts every record that it reads, including those that do not match."""
 
 
 class Client:
@@ -75,14 +79,17 @@ class Client:
         attempts: int = 5,
         on_warning: Callable[[str], None] = _LOG.warning,
         reword: Callable[[str], str] = str,
+        page_progress: PageProgress = no_progress,
     ) -> None:
         """`on_warning` is called for each stored item that a list omits because the platform cannot read it.
 
         `reword` may rewrite the text of each API error. The API's messages name query parameters, and a tool may have
         other names for them.
+
+        `page_progress` lets a tool show that a long list is being read.
         """
         self.endpoint = endpoint
-        self._transport = SignedTransport(endpoint, attempts, on_warning, reword)
+        self._transport = SignedTransport(endpoint, attempts, on_warning, reword, page_progress)
         self._secrets = SecretStore(endpoint)
 
     def __enter__(self) -> Self:
@@ -119,6 +126,10 @@ class Client:
     def brokers(self, namespace: str | None = None, **filters: Unpack[Filters]) -> Listing[BrokerView]:
         """The global brokers, or a namespace's own."""
         return self._transport.listing(Page[BrokerView], collection_path("brokers", namespace), _query(filters))
+
+    def namespace_brokers(self, **filters: Unpack[Filters]) -> Listing[BrokerView]:
+        """The brokers that namespaces have registered for themselves, across all namespaces."""
+        return self._transport.listing(Page[BrokerView], "/namespace-brokers", _query(filters))
 
     def broker_health(self, namespace: str) -> Listing[BrokerHealthView]:
         """The health of every broker that the namespace may use. A viewer's rights are enough."""
@@ -170,6 +181,10 @@ class Client:
 
     def usage(self, namespace: str) -> UsageView:
         return self._transport.call(UsageView, "GET", collection_path("usage", namespace))
+
+    def usages(self) -> Listing[UsageView]:
+        """The usage of every namespace that is in use."""
+        return self._transport.listing(Page[UsageView], "/usage")
 
     def adopt(
         self, adoption: Adoption | Mapping[str, Any], *, confirm: bool = False, **options: Unpack[WriteOptions]

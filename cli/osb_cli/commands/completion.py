@@ -29,7 +29,7 @@ def _completer(candidates: Callable[[Session, dict[str, Any]], Iterable[str]]) -
         try:
             session = Session(**shared)  # type: ignore[arg-type]
             session.screen.err.quiet = True
-            words = set(candidates(session, given))
+            words = set(candidates(session, given | {"incomplete": incomplete}))
         except (Failure, typer.BadParameter):
             return []
         return sorted(word for word in words if word.startswith(incomplete) and _SAFE.fullmatch(word))
@@ -49,7 +49,9 @@ def names(*kinds: Kind, or_else: Iterable[str] = ()) -> Completer:
             return or_else
         among = [KIND_WORDS[first]] if first in KIND_WORDS else kinds
         namespaces = {kind: session.key(kind, "").namespace for kind in among}
-        return [one.metadata.name for kind in among for one in lookup.listed(session.client, kind, namespaces[kind])]
+        prefix = given["incomplete"] or None
+        lists = (lookup.listed(session.client, kind, namespaces[kind], prefix=prefix) for kind in among)
+        return [one.metadata.name for listed in lists for one in listed]
 
     return _completer(candidates)
 

@@ -66,6 +66,8 @@ def usage(session: UsageSession, all_namespaces: AllNamespaces = False) -> None:
         display.show_usages(session.screen, usages)
     else:
         display.show_usage(session.screen, usages[0])
+    if session.screen.has_warned:  # the warnings name namespaces that are missing from the totals
+        raise typer.Exit(1)
 
 
 @command

@@ -98,6 +98,10 @@ def _needs_namespace_column(session: Session, documents: Sequence[Document]) -> 
 
 def _brokers(session: Session, selection: Selection) -> list[Document]:
     """Return the global brokers and the namespace's own, leaving out either group if the caller may not list it."""
+    if selection.all_namespaces:
+        session.span_namespaces()
+        lists = session.client.brokers, session.client.namespace_brokers
+        return [one for read in lists for filters in selection.alternatives() for one in read(**filters)]
     found: list[Document] = []
     refusals = []
     for namespace in (None, session.namespace):

@@ -11,6 +11,7 @@ from osb_cli.commands.session import Session
 from osb_cli.documents import key_of
 from osb_cli.resources import Provisioned, Resource
 from osb_cli.workflows.plans import plan_of, shared_plan
+from osb_cli.workflows.reporter import StepTitle, counting
 from osb_platform.model.names import Key, Kind, ProblemCode
 from osb_platform.model.views import Document, InstanceView, PlanView
 from osb_platform.support.hints import near_matches
@@ -20,7 +21,8 @@ _MOST_COMPARED = 500
 
 def find_all(session: Session, words: Sequence[str], kinds: Sequence[Kind] = ALL_KINDS) -> list[Any]:
     """Return the documents that the words name, without duplicates. All are looked up before a command acts on any."""
-    found = [find(session, one) for one in references(session, words, kinds)]
+    with counting(session.reporter(), references(session, words, kinds), StepTitle.READ) as wanted:
+        found = [find(session, one) for one in wanted]
     return list({key_of(document): document for document in found}.values())
 
 

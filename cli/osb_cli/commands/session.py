@@ -3,12 +3,13 @@
 import os
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any, ClassVar
 
 import typer
 
 from osb_cli.client import Client, Failure
+from osb_cli.display.progress import reading_page
 from osb_cli.display.reporter import ScreenReporter
 from osb_cli.display.screen import Screen
 from osb_cli.endpoint import DEFAULT_SECRET_PREFIX, DEFAULT_STACK, Endpoint
@@ -84,7 +85,12 @@ class Session:
 
     @cached_property
     def client(self) -> Client:
-        return Client(self.endpoint(), on_warning=self.screen.warn_once, reword=_reword_for_flags)
+        return Client(
+            self.endpoint(),
+            on_warning=self.screen.warn_once,
+            reword=_reword_for_flags,
+            page_progress=partial(reading_page, self.screen),
+        )
 
     def reporter(self, yes: bool = False) -> ScreenReporter:
         return ScreenReporter(self.screen, yes)

@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 _INDEX_LAG = timedelta(minutes=1)
 """An event may enter the feed after later ones, so each read goes back this far."""
+_REST, _LONGEST_REST = 3, 60
+"""A long list is read less often: the pause is this many times as long as the read, up to this many seconds."""
 
 
 def watch_events(session: Session, resource: Resource[Any]) -> None:
@@ -84,16 +86,20 @@ def watch_resources(session: Session, read: Callable[[], list[Document]], with_n
 
 
 def _polled(session: Session, read: Callable[[], T]) -> Iterator[T]:
+    started = time.monotonic()
     last = read()
     changed = time.monotonic()
+    took = changed - started
     while True:
         yield last
-        time.sleep(max(poll_interval(time.monotonic() - changed), 0.5))
+        time.sleep(max(poll_interval(time.monotonic() - changed), 0.5, min(_REST * took, _LONGEST_REST)))
+        started = time.monotonic()
         try:
             latest = read()
         except Unreachable as error:
             session.screen.warn(f"{error}; still watching")
             continue
+        took = time.monotonic() - started
         if latest != last:
             last, changed = latest, time.monotonic()
 

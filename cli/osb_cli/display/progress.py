@@ -1,6 +1,8 @@
-"""What a wait looks like: one live line on a terminal, and a line for each change in a log."""
+"""What long work looks like: one live line on a terminal. In a log, a wait has a line for each change."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Self
 
@@ -15,6 +17,7 @@ from osb_cli.display.rows import phase_text
 from osb_cli.display.screen import Screen, joined, styled
 from osb_cli.documents import key_of, operation_of, phase_of
 from osb_cli.text import duration, relative
+from osb_cli.workflows.reporter import StepTitle
 from osb_platform.model.views import Document, OperationView
 
 _BAR_WIDTH = 24
@@ -48,12 +51,14 @@ class Progress:
             # with it.
             if self._results.is_terminal:
                 self._screen.out = self._screen.err
+            self._screen.is_live = True
             self._live.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         if self._live:
             self._live.stop()
+            self._screen.is_live = False
             self._screen.out = self._results
 
     @property
@@ -73,7 +78,7 @@ class Progress:
         self._document = None
         self._done += 1
         tenth = max(self._total // 10, 10)
-        if not self._live and self._done % tenth == 0:
+        if not self._live and self._done % tenth == 0 and not isinstance(self._title, StepTitle):
             self._screen.note(f"{self._done} of {self._total} {self._title}")
 
     def render(self) -> RenderableType:
@@ -92,6 +97,17 @@ class Progress:
                 _line(" " if document else self._spinner, bar, styled(f"{self._done} of {self._total} {self._title}"))
             )
         return Group(*lines)
+
+
+@contextmanager
+def reading_page(screen: Screen, number: int, items: int) -> Iterator[None]:
+    """Show that a long list is being read, unless other progress is on the screen."""
+    if screen.is_live or not screen.err.is_interactive:
+        yield
+        return
+    spinner = Spinner("dots", styled(f"Reading page {number}; {items:,} found so far"), style="cyan")
+    with Live(spinner, console=screen.err, transient=True, refresh_per_second=10, redirect_stdout=False):
+        yield
 
 
 def _line(*parts: RenderableType) -> Table:

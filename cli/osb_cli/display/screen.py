@@ -36,6 +36,8 @@ class Screen:
         self.namespace = namespace
         """The namespace that `-o name` leaves out, if any."""
         self.for_people = output == "text"
+        self.is_live = False
+        """Whether a line of progress is being redrawn."""
         self._warned: set[str] = set()
         self.out = Console(markup=False, emoji=False, highlight=False)
         self.err = Console(markup=False, emoji=False, highlight=False, stderr=True)

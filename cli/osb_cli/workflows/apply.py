@@ -13,7 +13,7 @@ from osb_cli.workflows.diff import prepare
 from osb_cli.workflows.policies import apply_policies
 from osb_cli.workflows.prune import RECOVERY_SECONDS, Pruning
 from osb_cli.workflows.quotas import quota_errors
-from osb_cli.workflows.reporter import Reporter
+from osb_cli.workflows.reporter import Reporter, StepTitle, counting
 from osb_cli.workflows.share import await_unshared
 from osb_cli.workflows.wait import WaitPolicy, WaitResult, raise_failures, settle
 from osb_platform.model.names import Kind, Phase, ProblemCode
@@ -90,15 +90,16 @@ class _Sender:
             now = [change for change in changes if _stage(change) is stage]
             changes = [change for change in changes if _stage(change) is not stage]
             sent = []
-            for change in now:
-                document = change.current if change.current and change.action == "none" else self._send(change)
-                reporter.applied(change.key, change.action)
-                if change.action != "none":
-                    sent.append(document)
-                elif _needs_no_wait(document):
-                    results.append(WaitResult(change.key, document))
-                else:
-                    unsettled.append(document)
+            with counting(reporter, now, StepTitle.SENT) as each:
+                for change in each:
+                    document = change.current if change.current and change.action == "none" else self._send(change)
+                    reporter.applied(change.key, change.action)
+                    if change.action != "none":
+                        sent.append(document)
+                    elif _needs_no_wait(document):
+                        results.append(WaitResult(change.key, document))
+                    else:
+                        unsettled.append(document)
             if sent and changes and stage in (_Stage.BROKERS, _Stage.DISABLED_BINDINGS):
                 results += (needed := settle(client, reporter, waiting.always_waiting(), sent))
                 raise_failures(client, needed, _STOPPED)
@@ -118,7 +119,7 @@ class _Sender:
         Fail if someone else has edited the resource, or if there is a new loss.
         """
         comparison = Comparison(self.client, [one.manifest for one in changes], self.overrides, self.owner_labels)
-        again = comparison.run()
+        again = comparison.run(self.reporter)
         refuse([*comparison.problems, *quota_errors(self.client, again, (), comparison.fetched)], _STOPPED)
         for old, new in zip(changes, again, strict=True):
             _require_as_read(old, new.current)

@@ -14,7 +14,7 @@ from osb_cli.workflows.dependants import guests_disabled_by, with_bindings
 from osb_cli.workflows.manifest_write import ManifestWrite
 from osb_cli.workflows.ownership import other_owner, without_stack_labels
 from osb_cli.workflows.plans import Fetched, parameter_schema, plan_for, plan_of, shared_plan
-from osb_cli.workflows.reporter import Action
+from osb_cli.workflows.reporter import Action, Reporter, StepTitle, counting
 from osb_platform.model.names import Key, Kind, ProblemCode
 from osb_platform.model.views import BindingView, Document, InstanceView, PlanView
 from osb_platform.support.input_errors import undotted
@@ -131,38 +131,41 @@ class Comparison:
     problems: list[str] = field(default_factory=list, init=False)
     unreadable: list[Key] = field(default_factory=list, init=False)
     """In a preview: what the caller may not read."""
-    fetched: Fetched = field(default_factory=dict, init=False)
+    fetched: Fetched = field(default_factory=Fetched, init=False)
 
     def __post_init__(self) -> None:
         self._by_key = {manifest.key: manifest for manifest in self.manifests}
         self._writes: dict[Key, ManifestWrite] = {}
         self._read_only: set[str] = set()
         """The namespaces in which the caller may not write."""
+        self._faulty: set[Key] = set()
         self._new_catalog = False
 
-    def run(self) -> list[Difference]:
-        faulty: set[Key] = set()
-        for manifest in self.manifests:
-            if manifest.instance_key in faulty:
-                continue  # checking the binding would only repeat its instance's error
-            try:
-                difference = self.differences[manifest.key] = self._difference(manifest)
-            except _ManifestError as fault:
-                faulty.add(manifest.key)
-                self.problems.append(str(fault))
-            except ApiError as error:
-                if self.preview and _is_denied_by_iam(error):
-                    self.unreadable.append(manifest.key)
-                elif isinstance(error, Invalid | Conflict | AccessDenied):
-                    faulty.add(manifest.key)
-                    self.problems.append(located(manifest, error))
-                else:
-                    raise
-            else:
-                self._new_catalog |= manifest.key.kind is Kind.BROKER and difference.action != "none"
+    def run(self, reporter: Reporter | None = None) -> list[Difference]:
+        with counting(reporter, self.manifests, StepTitle.CHECKED) as manifests:
+            for manifest in manifests:
+                if manifest.instance_key not in self._faulty:  # its binding would only repeat an instance's error
+                    self._compare(manifest)
         if not self.problems:
             self._add_exposed_timers()
         return list(self.differences.values())
+
+    def _compare(self, manifest: Manifest) -> None:
+        try:
+            difference = self.differences[manifest.key] = self._difference(manifest)
+        except _ManifestError as fault:
+            self._faulty.add(manifest.key)
+            self.problems.append(str(fault))
+        except ApiError as error:
+            if self.preview and _is_denied_by_iam(error):
+                self.unreadable.append(manifest.key)
+            elif isinstance(error, Invalid | Conflict | AccessDenied):
+                self._faulty.add(manifest.key)
+                self.problems.append(located(manifest, error))
+            else:
+                raise
+        else:
+            self._new_catalog |= manifest.key.kind is Kind.BROKER and difference.action != "none"
 
     def _difference(self, manifest: Manifest) -> Difference:
         resource = self.client.resource(manifest.key)

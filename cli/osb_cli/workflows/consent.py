@@ -3,13 +3,14 @@
 The API decides what a request destroys, how to say so, and whether it needs consent. No front end has such rules.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
 from osb_cli.client import Client, Conflict, NotFound
 from osb_cli.documents import instance_of, key_of
-from osb_cli.workflows.reporter import Reporter
+from osb_cli.workflows.reporter import Reporter, StepTitle, counting
 from osb_cli.workflows.wait import Check, WaitPolicy, WaitResult, request_each
 from osb_platform.model.names import Key, LossEffect
 from osb_platform.model.reasons import Reason
@@ -70,7 +71,10 @@ class LossList(list[str]):
         }
         listed = (loss for one in planned for loss in one.losses if first.get(_subject(loss)[:-1], one) is one)
         self.losses = list({loss.message: loss for loss in listed}.values())
-        self._agreed = [(_counted_for(one, loss), loss) for one in planned for loss in one.losses]
+        self._agreed: dict[object, list[Loss]] = defaultdict(list)
+        for one in planned:
+            for loss in one.losses:
+                self._agreed[_counted_for(one, loss), _subject(loss)].append(loss)
         self.token = digest([one.token for one in planned])
         """Equal for two lists only if consent to one covers the other. The lines may differ, by a timer's start."""
         super().__init__(loss.message for loss in self.losses)
@@ -79,7 +83,7 @@ class LossList(list[str]):
         """Return the losses of a later dry run that need new consent, because they are new, larger or sooner."""
 
         def is_agreed(loss: Loss) -> bool:
-            return any(key == _counted_for(later, loss) and _covers(one, loss) for key, one in self._agreed)
+            return any(_covers(one, loss) for one in self._agreed[_counted_for(later, loss), _subject(loss)])
 
         return [loss for loss in later.losses if later.needs_consent and not is_agreed(loss)]
 
@@ -126,11 +130,12 @@ def send_each(
     """Plan a request for each document, ask once, send them, and wait. A refused request does not stop the others."""
     planned: dict[Key, PlannedWrite[Any]] = {}
     refusals: dict[Key, Conflict | NotFound] = {}
-    for document in documents:
-        try:
-            planned[key_of(document)] = plan(write(document))
-        except (Conflict, NotFound) as refusal:
-            refusals[key_of(document)] = refusal
+    with counting(reporter, documents, StepTitle.CHECKED) as each:
+        for document in each:
+            try:
+                planned[key_of(document)] = plan(write(document))
+            except (Conflict, NotFound) as refusal:
+                refusals[key_of(document)] = refusal
     ask(reporter, list(planned.values()), always=always)
 
     def request(document: D) -> Any:
@@ -157,7 +162,7 @@ def _counted_for(planned: PlannedWrite[Any], loss: Loss) -> Key | None:
 
 def _covers(agreed: Loss, loss: Loss) -> bool:
     is_no_sooner = agreed.at is None or (loss.at is not None and loss.at >= agreed.at)
-    return _subject(agreed) == _subject(loss) and is_no_sooner and (loss.count or 1) <= (agreed.count or 1)
+    return is_no_sooner and (loss.count or 1) <= (agreed.count or 1)
 
 
 def _is(loss: Loss, key: Key) -> bool:

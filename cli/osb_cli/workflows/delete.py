@@ -26,7 +26,9 @@ def delete(
     after_seconds: int = 0,
 ) -> list[WaitResult]:
     """With `after_seconds`, each instance gets a recovery window of that length."""
-    plan = plan_deletions(client, documents, cascade=cascade, interrupt=interrupt, after_seconds=after_seconds)
+    plan = plan_deletions(
+        client, documents, cascade=cascade, interrupt=interrupt, after_seconds=after_seconds, reporter=reporter
+    )
     consent.ask(reporter, plan.writes)
     return plan.carry_out(reporter, waiting)
 
@@ -40,7 +42,7 @@ def disable(
     cascade: bool = False,
     confirm: bool = False,
 ) -> list[WaitResult]:
-    plan = plan_disabling(client, documents, cascade=cascade, confirm=confirm)
+    plan = plan_disabling(client, documents, cascade=cascade, confirm=confirm, reporter=reporter)
     consent.ask(reporter, plan.writes)
     return plan.carry_out(reporter, waiting)
 
@@ -48,7 +50,7 @@ def disable(
 def abandon(
     client: Client, reporter: Reporter, waiting: WaitPolicy, documents: Sequence[Document], *, cascade: bool = False
 ) -> list[WaitResult]:
-    plan = plan_abandoning(client, documents, cascade=cascade)
+    plan = plan_abandoning(client, documents, cascade=cascade, reporter=reporter)
     consent.ask(reporter, plan.writes)
     # The losses include the external ids of the named resources. Their bindings' ids are also needed, to find them at
     # the broker.

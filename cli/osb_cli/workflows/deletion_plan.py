@@ -12,8 +12,8 @@ from osb_cli.client import Client, Conflict, Failure, NotFound, Provisioned
 from osb_cli.documents import instance_of, is_guest, key_of
 from osb_cli.workflows import consent
 from osb_cli.workflows.consent import PlannedWrite, Write
-from osb_cli.workflows.dependants import guests_disabled_by, with_bindings
-from osb_cli.workflows.reporter import Reporter
+from osb_cli.workflows.dependants import guests_disabled_by, instances_of, with_bindings
+from osb_cli.workflows.reporter import Reporter, StepTitle, counting
 from osb_cli.workflows.timers import recovery_notice
 from osb_cli.workflows.wait import WaitPolicy, WaitResult, raise_failures, settle
 from osb_platform.model.names import Key, Kind, Phase, ProblemCode
@@ -62,31 +62,35 @@ class DeletionPlan:
     ) -> list[WaitResult]:
         accepted: list[Document] = []
         results = []
-        for request in stage:
-            try:
-                if done:
-                    self._require_same_labels(request)
-                document = self._send(reporter, request)
-            except Failure as error:
-                if isinstance(error, NotFound) and error.is_absent and self.outcome != "disabled":
-                    reporter.result(f"{request.key} no longer exists")
-                    results.append(WaitResult(request.key, None))
-                elif isinstance(error, Conflict | NotFound) and len(stage) > 1:
-                    reporter.failed(request.key, error)
-                    results.append(WaitResult(request.key, None, error))
-                elif done or accepted:
-                    sent = [f"Already requested for {', '.join(str(key_of(one)) for one in accepted)}."]
-                    raise Failure("\n".join([str(error), *done, *(sent if accepted else [])])) from error
+        may_ask = not all(request.planned for request in stage)
+        with counting(None if may_ask else reporter, stage, StepTitle.SENT) as requests:
+            for request in requests:
+                try:
+                    if done:
+                        self._require_same_labels(request)
+                    document = self._send(reporter, request)
+                except Failure as error:
+                    if isinstance(error, NotFound) and error.is_absent and self.outcome != "disabled":
+                        reporter.result(f"{request.key} no longer exists")
+                        results.append(WaitResult(request.key, None))
+                    elif isinstance(error, Conflict | NotFound) and len(stage) > 1:
+                        reporter.failed(request.key, error)
+                        results.append(WaitResult(request.key, None, error))
+                    elif done or accepted:
+                        sent = [f"Already requested for {', '.join(str(key_of(one)) for one in accepted)}."]
+                        raise Failure("\n".join([str(error), *done, *(sent if accepted else [])])) from error
+                    else:
+                        raise
+                    continue
+                if document is None:
+                    reporter.note(
+                        f"{request.key} is left, because it still has instances. Remove it once they are gone."
+                    )
+                elif self.outcome == "deleted" and (notice := recovery_notice(document)):
+                    reporter.result(f"{request.key} is {notice}")
+                    results.append(WaitResult(request.key, document))
                 else:
-                    raise
-                continue
-            if document is None:
-                reporter.note(f"{request.key} is left, because it still has instances. Remove it once they are gone.")
-            elif self.outcome == "deleted" and (notice := recovery_notice(document)):
-                reporter.result(f"{request.key} is {notice}")
-                results.append(WaitResult(request.key, document))
-            else:
-                accepted.append(document)
+                    accepted.append(document)
         planned = {request.key: request.planned for request in stage}
         settled = self._settle(reporter, waiting, accepted)
         return [*(self._with_cascade(result, planned[result.key]) for result in settled), *results]
@@ -158,6 +162,7 @@ def plan_deletions(
     interrupt: bool = False,
     after_seconds: int = 0,
     read_only: bool = False,
+    reporter: Reporter | None = None,
 ) -> DeletionPlan:
     """`after_seconds` is the instances' recovery window. With `read_only`, a viewer's rights are enough to plan."""
     emptied = set() if after_seconds else _emptied_brokers(client, documents)
@@ -178,20 +183,27 @@ def plan_deletions(
 
         return delete
 
-    return DeletionPlan(client, "deleted", _plan_removals(client, documents, cascade, write))
+    return DeletionPlan(client, "deleted", _plan_removals(client, documents, cascade, write, reporter))
 
 
-def plan_abandoning(client: Client, documents: Sequence[Document], *, cascade: bool = False) -> DeletionPlan:
+def plan_abandoning(
+    client: Client, documents: Sequence[Document], *, cascade: bool = False, reporter: Reporter | None = None
+) -> DeletionPlan:
     def write(key: Key, cascade: bool) -> Write[Any]:
         resource = client.resource(key)
         assert isinstance(resource, Provisioned)
         return partial(resource.abandon, cascade=cascade)
 
-    return DeletionPlan(client, "abandoned", _plan_removals(client, documents, cascade, write))
+    return DeletionPlan(client, "abandoned", _plan_removals(client, documents, cascade, write, reporter))
 
 
 def plan_disabling(
-    client: Client, documents: Sequence[Document], *, cascade: bool = False, confirm: bool = False
+    client: Client,
+    documents: Sequence[Document],
+    *,
+    cascade: bool = False,
+    confirm: bool = False,
+    reporter: Reporter | None = None,
 ) -> DeletionPlan:
     """`cascade` disables the bindings of an instance's own namespace first. `confirm` overrides deletion protection."""
     named = set(map(key_of, documents))
@@ -203,22 +215,21 @@ def plan_disabling(
     guests = {
         key_of(one): guests_disabled_by(client, one, bindings) for one in documents if isinstance(one, InstanceView)
     }
-    requests = []
-    for key in _dependants_first([key for key in map(key_of, everything) if key in chosen]):
-        write = partial(client.resource(key).patch, {"disabled": True}, confirm=confirm)
-        own = key.kind is Kind.INSTANCE and key not in blocked
-        dry_run = partial(write, bindings_disabled=own, guests_disabled=guests.get(key, ()))
-        requests.append(_DeleteRequest(key, write, consent.plan(write, dry_run=dry_run)))
+    requests, ordered = [], _dependants_first([key for key in map(key_of, everything) if key in chosen])
+    with counting(reporter, ordered, StepTitle.CHECKED) as keys:
+        for key in keys:
+            write = partial(client.resource(key).patch, {"disabled": True}, confirm=confirm)
+            own = key.kind is Kind.INSTANCE and key not in blocked
+            dry_run = partial(write, bindings_disabled=own, guests_disabled=guests.get(key, ()))
+            requests.append(_DeleteRequest(key, write, consent.plan(write, dry_run=dry_run)))
     return DeletionPlan(client, "disabled", requests)
 
 
 def _emptied_brokers(client: Client, documents: Sequence[Document]) -> set[Key]:
     """The brokers among `documents` whose instances are all among them too, so that one question covers both."""
-    named, emptied = set(map(key_of, documents)), set()
-    for broker in (key for key in named if key.kind is Kind.BROKER):
-        if all(key_of(one) in named for one in client.instances(broker.namespace or None, broker=broker.name)):
-            emptied.add(broker)
-    return emptied
+    named = set(map(key_of, documents))
+    found = instances_of(client, [key for key in named if key.kind is Kind.BROKER])
+    return {broker for broker, instances in found.items() if named.issuperset(map(key_of, instances))}
 
 
 def _is_off(binding: BindingView) -> bool:
@@ -230,7 +241,11 @@ def _dependants_first(keys: Sequence[Key]) -> list[Key]:
 
 
 def _plan_removals(
-    client: Client, documents: Sequence[Document], cascade: bool, write_for: Callable[[Key, bool], Write[Any]]
+    client: Client,
+    documents: Sequence[Document],
+    cascade: bool,
+    write_for: Callable[[Key, bool], Write[Any]],
+    reporter: Reporter | None,
 ) -> list[_DeleteRequest]:
     if cascade:
         with_bindings(client, documents)  # this raises if the instance has a binding that cannot be read
@@ -240,18 +255,19 @@ def _plan_removals(
             bindings.setdefault(instance_of(one), []).append(one)
     emptied = {one.status.broker for one in documents if isinstance(one, InstanceView)}
     requests = []
-    for key in _dependants_first([key_of(one) for one in documents]):
-        write, named = write_for(key, cascade and key.kind is Kind.INSTANCE), bindings.get(key, [])
-        try:
-            planned = consent.plan(write, dry_run=write_for(key, True) if named else None)
-            if named and not cascade and not _takes_only(planned, named):
-                planned = consent.plan(write)  # the API's refusal names the bindings that are in the way
-        except Conflict as refusal:
-            if not (refusal.code == ProblemCode.HAS_INSTANCES and key.name in emptied):
-                raise
-            requests.append(_DeleteRequest(key, write, None))
-        else:
-            requests.append(_DeleteRequest(key, write, planned, [key_of(one) for one in named]))
+    with counting(reporter, _dependants_first([key_of(one) for one in documents]), StepTitle.CHECKED) as keys:
+        for key in keys:
+            write, named = write_for(key, cascade and key.kind is Kind.INSTANCE), bindings.get(key, [])
+            try:
+                planned = consent.plan(write, dry_run=write_for(key, True) if named else None)
+                if named and not cascade and not _takes_only(planned, named):
+                    planned = consent.plan(write)  # the API's refusal names the bindings that are in the way
+            except Conflict as refusal:
+                if not (refusal.code == ProblemCode.HAS_INSTANCES and key.name in emptied):
+                    raise
+                requests.append(_DeleteRequest(key, write, None))
+            else:
+                requests.append(_DeleteRequest(key, write, planned, [key_of(one) for one in named]))
     return requests
 
 

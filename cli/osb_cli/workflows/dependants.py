@@ -1,18 +1,27 @@
-"""Finds the bindings that depend on instances."""
+"""Finds the bindings that depend on instances, and the instances that depend on brokers."""
 
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from osb_cli.client import Client, Failure
-from osb_cli.documents import key_of
+from osb_cli.documents import instance_of, key_of
 from osb_platform.model.names import Key, Kind
 from osb_platform.model.views import BindingView, Document, InstanceView
 
 __all__ = ["guests_disabled_by", "with_bindings"]
 
+_NAMES_IN_A_QUERY = 40
+"""With the longest `namespace/name`, these take under 6,000 of the 10,240 bytes that API Gateway allows."""
+
 
 def with_bindings(client: Client, documents: Sequence[Document], cascade: bool = True) -> list[Document]:
     """Return the documents and, with `cascade`, their bindings. Each appears once, after what it depends on."""
-    bindings = [binding for document in documents for binding in _every_binding(client, document)] if cascade else []
+    instances = {key_of(one): one for one in documents if cascade and isinstance(one, InstanceView)}
+    bindings = [
+        binding
+        for namespace, names in batches((key.namespace, key.name) for key in instances)
+        for binding in _every_binding(client, [instances[Key(Kind.INSTANCE, namespace, name)] for name in names])
+    ]
     unique = {key_of(document): document for document in (*documents, *bindings)}
     return sorted(unique.values(), key=lambda document: list(Kind).index(document.kind))
 
@@ -28,16 +37,37 @@ def guests_disabled_by(client: Client, instance: InstanceView, disabled: Collect
     return list(filter(has_none_left, sorted(instance.status.guests.keys() & {key.namespace for key in disabled})))
 
 
-def _every_binding(client: Client, instance: Document) -> list[BindingView]:
-    """List an instance's bindings.
+def instances_of(client: Client, brokers: Sequence[Key]) -> dict[Key, list[InstanceView]]:
+    """Return each broker's instances. A namespace's own broker hides a global broker of the same name."""
+    found: dict[Key, list[InstanceView]] = {broker: [] for broker in brokers}
+    for scope, names in batches((broker.namespace, broker.name) for broker in brokers):
+        own = set() if scope else set(map(key_of, client.namespace_brokers(broker=names)))
+        for instance in client.instances(scope or None, broker=names):
+            if Key(Kind.BROKER, key_of(instance).namespace, instance.status.broker) not in own:
+                found[Key(Kind.BROKER, scope, instance.status.broker)].append(instance)
+    return found
 
-    An unreadable binding matches no filter, so only the instance's own count shows that one is missing.
+
+def batches(wanted: Iterable[tuple[str, str]]) -> Iterator[tuple[str, list[str]]]:
+    """Group pairs of a namespace and a filter's value, so that one list serves each group."""
+    by_namespace: dict[str, list[str]] = defaultdict(list)
+    for namespace, name in wanted:
+        by_namespace[namespace].append(name)
+    for namespace, names in by_namespace.items():
+        for start in range(0, len(names), _NAMES_IN_A_QUERY):
+            yield namespace, names[start : start + _NAMES_IN_A_QUERY]
+
+
+def _every_binding(client: Client, instances: Sequence[InstanceView]) -> list[BindingView]:
+    """List the bindings of some instances of one namespace.
+
+    An unreadable binding matches no filter, so only an instance's own count shows that one is missing.
     """
-    if not isinstance(instance, InstanceView):
-        return []
-    listing = client.bindings(instance.metadata.namespace, instance=instance.metadata.name)
+    listing = client.bindings(instances[0].metadata.namespace, instance=[one.metadata.name for one in instances])
     bindings = list(listing)
-    if listing.warnings and len(bindings) < instance.status.bindings - sum(instance.status.guests.values()):
-        problem = f"{key_of(instance)} has bindings that the platform cannot read, so nothing was changed:"
-        raise Failure("\n  ".join([problem, *listing.warnings]))
+    found = Counter(map(instance_of, bindings))
+    for instance in instances if listing.warnings else ():
+        if found[key_of(instance)] < instance.status.bindings - sum(instance.status.guests.values()):
+            problem = f"{key_of(instance)} has bindings that the platform cannot read, so nothing was changed:"
+            raise Failure("\n  ".join([problem, *listing.warnings]))
     return bindings

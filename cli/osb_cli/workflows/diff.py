@@ -75,7 +75,7 @@ def prepare(
     policies = compare_policies(client, policy_manifests, skip_unreadable=preview)
     new_policy = any(one.action != "none" for one in policies)
     comparison = Comparison(client, resources, overrides, pruning.labels if pruning else {}, new_policy, preview)
-    changes = comparison.run()
+    changes = comparison.run(reporter)
     problems = [*comparison.problems, *quota_errors(client, changes, policies, comparison.fetched)]
     if pruning and pruning.namespace:
         problems += _outside(pruning.namespace, policies, changes)

@@ -22,7 +22,7 @@ from osb_cli.inputs.migration.transfer import secret_names
 from osb_cli.text import count
 from osb_cli.workflows.reporter import Reporter
 from osb_platform.model.names import Key
-from osb_platform.model.views import BindingView, InstanceView
+from osb_platform.model.views import BindingView, BrokerView, InstanceView
 from osb_platform.support.hints import abridged
 
 __all__ = ["export"]
@@ -54,11 +54,14 @@ def export(client: Client, reporter: Reporter, namespace: str | None = None, *, 
         policies = list(filter(None, [client.policy(namespace)]))
     else:
         policies = [*filter(None, [client.policy()]), *read(client.policies())]
-        owners = {one.namespace for one in policies} | {one.metadata.namespace for one in instances}
-        with suppress(NotFound):  # the first release has no such route
-            owners |= {one.name for one in client.namespaces()}
-        ordered = sorted(owners | {None}, key=lambda owner: owner or "")
-        brokers = [one for owner in ordered for one in read(client.brokers(owner))]
+        brokers = read(client.brokers())
+        try:
+            brokers += read(client.namespace_brokers())
+        except NotFound:  # earlier releases have no such route, and an export is a way to leave them
+            owners = {one.namespace for one in policies} | {one.metadata.namespace for one in instances}
+            with suppress(NotFound):  # the first release lacks this route too
+                owners |= {one.name for one in client.namespaces()}
+            brokers += [one for owner in sorted(filter(None, owners)) for one in read(client.brokers(owner))]
     items: list[Item] = [*brokers, *instances, *bindings]
     for transfer in map(transfer_of, items):
         if transfer.obstacle:
@@ -68,7 +71,7 @@ def export(client: Client, reporter: Reporter, namespace: str | None = None, *, 
             reporter.note(f"{key_of(instance)} is exported, but an import will not start its deletion timer")
     if namespace and not (items or policies):
         reporter.warn(f"the namespace {namespace} has nothing to export")
-    not_retrievable = _not_retrievable(client, instances)
+    not_retrievable = _not_retrievable(client, brokers, instances)
     if not with_secrets:
         _warn_of_missing_secrets(reporter, items, not_retrievable)
     secrets, credentials = _read_secrets(client, reporter, items) if with_secrets else ([], [])
@@ -85,15 +88,24 @@ def export(client: Client, reporter: Reporter, namespace: str | None = None, *, 
     )
 
 
-def _not_retrievable(client: Client, instances: list[InstanceView]) -> set[Key]:
-    """The instances that have bindings, and whose brokers give credentials only once."""
+def _not_retrievable(client: Client, brokers: list[BrokerView], instances: list[InstanceView]) -> set[Key]:
+    """The instances that have bindings, and whose brokers give credentials only once.
+
+    A namespace's offerings are listed only if it has a broker of its own, or uses an offering that no earlier list had.
+    """
+    own, shared = {one.metadata.namespace for one in brokers}, dict[tuple[str, str | None], bool]()
 
     @cache
-    def retrievable(namespace: str) -> set[tuple[str, str]]:
-        return {(one.broker, one.id) for one in client.offerings(namespace) if one.bindings_retrievable}
+    def offered(namespace: str) -> dict[tuple[str, str | None], bool]:
+        return {(one.broker, one.id): one.bindings_retrievable for one in client.offerings(namespace)}
+
+    def is_retrievable(namespace: str, offering: tuple[str, str | None]) -> bool:
+        if namespace not in own and offering not in shared:
+            shared.update(offered(namespace))
+        return (offered(namespace) if namespace in own else shared).get(offering, False)
 
     bound = {key_of(one): (one.status.broker, one.status.service_id) for one in instances if one.status.bindings}
-    return {key for key, offering in bound.items() if offering not in retrievable(key.namespace)}
+    return {key for key, offering in bound.items() if not is_retrievable(key.namespace, offering)}
 
 
 def _warn_of_missing_secrets(reporter: Reporter, items: list[Item], not_retrievable: set[Key]) -> None:

@@ -22,6 +22,7 @@ class ImportChecks:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._catalog = cache(self._read_catalog)
+        self._stored_policy = cache(client.policy)
         self._lacking_secrets: set[Key] = set()
         self.left_behind: set[Key] = set()
         """Of the earlier stages."""
@@ -71,7 +72,7 @@ class ImportChecks:
             return None
         if namespace in self.planned_policies:
             return self.planned_policies[namespace]
-        return None if self._client.policy(namespace) else self.planned_policies.get(None)
+        return None if self._stored_policy(namespace) else self.planned_policies.get(None)
 
     def _planned_brokers(self, instance: Transfer) -> list[Key]:
         """Return the planned brokers that may be the instance's broker."""

@@ -8,7 +8,7 @@ from osb_cli.inputs.manifests import AnyManifest, Manifest, PolicyManifest, refu
 from osb_cli.workflows import consent
 from osb_cli.workflows.deletion_plan import plan_deletions
 from osb_cli.workflows.ownership import other_owner, stack_of
-from osb_cli.workflows.reporter import Reporter
+from osb_cli.workflows.reporter import Reporter, StepTitle, counting
 from osb_cli.workflows.wait import WaitPolicy, WaitResult
 
 __all__ = ["delete_manifests"]
@@ -30,20 +30,23 @@ def delete_manifests(
     `after_seconds` is the instances' recovery window. `take_over` allows deleting resources that a stack owns.
     """
     documents, policies, problems = [], [], []
-    for manifest in manifests:
-        if isinstance(manifest, PolicyManifest) and client.policy(manifest.namespace):
-            policies.append((manifest, consent.plan(partial(client.delete_policy, manifest.namespace))))
-        elif isinstance(manifest, Manifest) and (document := client.resource(manifest.key).find()):
-            documents.append(document)
-            if (stack := stack_of(document)) and not take_over:
-                way_out = "remove it from the stack's template, or add --take-over"
-                problems.append(f"{manifest.fragment.where()}: {manifest.key} belongs to {stack}; {way_out}")
-            elif not stack and (labels := other_owner(document, manifest.labels)):
-                reporter.warn(f"{manifest.key} has {labels}, unlike its manifest; is it someone else's?")
-        else:
-            reporter.result(f"{manifest.key} does not exist")
+    with counting(reporter, manifests, StepTitle.READ) as each:
+        for manifest in each:
+            if isinstance(manifest, PolicyManifest) and client.policy(manifest.namespace):
+                policies.append((manifest, consent.plan(partial(client.delete_policy, manifest.namespace))))
+            elif isinstance(manifest, Manifest) and (document := client.resource(manifest.key).find()):
+                documents.append(document)
+                if (stack := stack_of(document)) and not take_over:
+                    way_out = "remove it from the stack's template, or add --take-over"
+                    problems.append(f"{manifest.fragment.where()}: {manifest.key} belongs to {stack}; {way_out}")
+                elif not stack and (labels := other_owner(document, manifest.labels)):
+                    reporter.warn(f"{manifest.key} has {labels}, unlike its manifest; is it someone else's?")
+            else:
+                reporter.result(f"{manifest.key} does not exist")
     refuse(problems, "Nothing was deleted.")
-    deletions = plan_deletions(client, documents, cascade=cascade, interrupt=interrupt, after_seconds=after_seconds)
+    deletions = plan_deletions(
+        client, documents, cascade=cascade, interrupt=interrupt, after_seconds=after_seconds, reporter=reporter
+    )
     consent.ask(reporter, [*deletions.writes, *(planned for _, planned in policies)])
     results = deletions.carry_out(reporter, waiting)
     for policy, planned in () if any(result.error for result in results) else policies:

@@ -1,16 +1,25 @@
 """The plan that a spec means, and the schema of its parameters."""
 
+from dataclasses import dataclass, field
+
 from osb_cli.client import AccessDenied, Client, NotFound
 from osb_cli.documents import key_of
 from osb_platform.model.names import Key, Kind, Phase
-from osb_platform.model.views import InstanceView, PlanView
+from osb_platform.model.views import InstanceView, PlanView, SharedInstanceView
 from osb_platform.support.plan_names import by_name_or_id, matching_plans
 from osb_platform.support.scalars import Schema
 
 __all__ = ["parameter_schema", "plan_for", "plan_of", "plans_of", "shared_plan"]
 
-Fetched = dict[tuple[str, str | None, str | None], list[PlanView]]
-"""The lists that a series of look-ups has fetched so far, by namespace, broker and offering."""
+
+@dataclass(frozen=True)
+class Fetched:
+    """The lists that a series of look-ups has fetched so far."""
+
+    plans: dict[tuple[str, str | None, str | None], list[PlanView]] = field(default_factory=dict)
+    """By namespace, broker and offering."""
+    shared: dict[str, dict[Key, SharedInstanceView]] = field(default_factory=dict)
+    """By guest namespace."""
 
 
 def plan_for(
@@ -47,10 +56,12 @@ def plan_of(
 
 def shared_plan(client: Client, guest: str, instance: Key, fetched: Fetched | None = None) -> PlanView | None:
     """The plan of another namespace's instance, as far as the guest's own marketplace has it."""
-    for one in client.shared_instances(guest):
-        if (one.namespace, one.name) == (instance.namespace, instance.name):
-            return plan_for(client, guest, one.offering, one.plan, None, fetched)
-    return None
+    fetched = fetched or Fetched()
+    if guest not in fetched.shared:
+        listed = client.shared_instances(guest)
+        fetched.shared[guest] = {Key(Kind.INSTANCE, one.namespace, one.name): one for one in listed}
+    found = fetched.shared[guest].get(instance)
+    return plan_for(client, guest, found.offering, found.plan, None, fetched) if found else None
 
 
 def parameter_schema(plan: PlanView | None, kind: Kind) -> Schema:
@@ -65,10 +76,10 @@ def parameter_schema(plan: PlanView | None, kind: Kind) -> Schema:
 def _plans(
     client: Client, namespace: str, broker: str | None, offering: str | None, fetched: Fetched | None
 ) -> list[PlanView]:
-    fetched, query = {} if fetched is None else fetched, (namespace, broker, offering)
-    if query not in fetched:
+    known, query = (fetched or Fetched()).plans, (namespace, broker, offering)
+    if query not in known:
         try:
-            fetched[query] = list(client.plans(namespace, broker=broker, offering=offering))
+            known[query] = list(client.plans(namespace, broker=broker, offering=offering))
         except (AccessDenied, NotFound):
-            fetched[query] = []
-    return fetched[query]
+            known[query] = []
+    return known[query]

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from osb_cli.client import AccessDenied, Client, Failure
@@ -13,9 +12,9 @@ from osb_cli.inputs.manifests import Manifest
 from osb_cli.text import count
 from osb_cli.workflows.consent import PlannedWrite
 from osb_cli.workflows.deletion_plan import DeletionPlan, plan_deletions
-from osb_cli.workflows.dependants import with_bindings
+from osb_cli.workflows.dependants import batches, instances_of, with_bindings
 from osb_cli.workflows.ownership import stack_of
-from osb_cli.workflows.reporter import Reporter
+from osb_cli.workflows.reporter import Reporter, StepTitle, counting
 from osb_cli.workflows.timers import recovery_notice
 from osb_cli.workflows.wait import WaitPolicy, WaitResult
 from osb_platform.model.names import GLOBAL, Key, Kind
@@ -55,10 +54,11 @@ class PrunePlan:
 
         Time has passed since the plan, and the tokens cover changed losses but not an edit or a new label.
         """
-        for old in self.documents:
-            now = client.resource(key_of(old)).find()
-            if now and not is_as_read(old, now):
-                raise Failure(f"someone else changed {key_of(old)} meanwhile\nNothing was pruned.")
+        with counting(reporter, self.documents, StepTitle.READ) as documents:
+            for old in documents:
+                now = client.resource(key_of(old)).find()
+                if now and not is_as_read(old, now):
+                    raise Failure(f"someone else changed {key_of(old)} meanwhile\nNothing was pruned.")
         return self.deletions.carry_out(reporter, waiting)
 
 
@@ -88,13 +88,13 @@ def plan_prune(
     _require_unneeded(client, absent, manifests)
     if not pruning.namespace:
         _name_leftovers(client, reporter, scopes, pruning)
-    due = [one for one in absent if not _is_pruned_already(client, reporter, one, pruning.recovery_seconds)]
-    due = [
-        one
-        for one in due
-        if one.kind is not Kind.BROKER or _can_delete_now(client, reporter, key_of(one), due, pruning)
-    ]
-    deletions = plan_deletions(client, due, cascade=cascade, after_seconds=pruning.recovery_seconds, read_only=preview)
+    with counting(reporter, absent, StepTitle.READ) as documents:
+        due = [one for one in documents if not _is_pruned_already(client, reporter, one, pruning.recovery_seconds)]
+    waiting = _brokers_that_must_wait(client, reporter, due, pruning)
+    due = [one for one in due if key_of(one) not in waiting]
+    deletions = plan_deletions(
+        client, due, cascade=cascade, after_seconds=pruning.recovery_seconds, read_only=preview, reporter=reporter
+    )
     return PrunePlan(due, deletions)
 
 
@@ -136,47 +136,39 @@ def _require_unneeded(client: Client, absent: Sequence[Document], manifests: Seq
             raise Failure(
                 f"{manifest.fragment.where()}: {manifest.key} needs {manifest.instance_key}, which would be pruned"
             )
-    for instance in (one for one in absent if isinstance(one, InstanceView)):
-        for binding in _visible_bindings(client, instance):
-            if key_of(binding) in kept:
-                raise Failure(f"{key_of(binding)} is in the manifests, and its {instance_of(binding)} would be pruned")
-            if (stack := stack_of(binding)) and not binding.metadata.deleted_at:
-                raise Failure(f"{key_of(binding)} belongs to {stack}, and its {instance_of(binding)} would be pruned")
+    for binding in _visible_bindings(client, [one for one in absent if isinstance(one, InstanceView)]):
+        if key_of(binding) in kept:
+            raise Failure(f"{key_of(binding)} is in the manifests, and its {instance_of(binding)} would be pruned")
+        if (stack := stack_of(binding)) and not binding.metadata.deleted_at:
+            raise Failure(f"{key_of(binding)} belongs to {stack}, and its {instance_of(binding)} would be pruned")
 
 
-def _visible_bindings(client: Client, instance: InstanceView) -> list[BindingView]:
-    """Return the bindings in the instance's own namespace, and in each guest namespace that the caller may list."""
-    key = key_of(instance)
-    everything = with_bindings(client, [instance], cascade=instance.status.bindings > 0)
+def _visible_bindings(client: Client, instances: Sequence[InstanceView]) -> list[BindingView]:
+    """Return the bindings in each instance's own namespace, and in each guest namespace that the caller may list."""
+    everything = with_bindings(client, [one for one in instances if one.status.bindings])
     bindings = [one for one in everything if isinstance(one, BindingView)]
-    for guest in instance.status.guests:
+    shared = (
+        (guest, f"{one.metadata.namespace}/{one.metadata.name}") for one in instances for guest in one.status.guests
+    )
+    for guest, names in batches(shared):
         with suppress(AccessDenied):
-            bindings += client.bindings(guest, instance=f"{key.namespace}/{key.name}")
+            bindings += client.bindings(guest, instance=names)
     return bindings
 
 
-def _can_delete_now(client: Client, reporter: Reporter, broker: Key, due: Sequence[Document], pruning: Pruning) -> bool:
-    """Return whether the broker can be deleted now.
-
-    A broker must outlive its instances, so it waits for a later prune if any of them remains.
-    """
-
-    @cache
-    def is_shadowed(namespace: str) -> bool:
-        return not broker.namespace and client.broker(broker.name, namespace=namespace).find() is not None
-
-    keys, remaining = set(map(key_of, due)), 0
-    for instance in client.instances(broker.namespace or None, broker=broker.name):
-        key = key_of(instance)
-        if is_shadowed(key.namespace) or (key in keys and not pruning.recovery_seconds):
-            continue
-        if not (key in keys or recovery_notice(instance) or instance.metadata.deleted_at):
-            raise Failure(f"{key} stays, and its {broker} would be pruned")
-        remaining += 1
-    if remaining:
-        waits = f"it has {count(remaining, 'instance')} still to be deleted"
-        reporter.warn(f"{broker} is left for now, because {waits}; a later prune deletes it")
-    return not remaining
+def _brokers_that_must_wait(client: Client, reporter: Reporter, due: Sequence[Document], pruning: Pruning) -> set[Key]:
+    """A broker must outlive its instances, so it waits for a later prune if any of them remains."""
+    keys, waiting = set(map(key_of, due)), set()
+    for broker, instances in instances_of(client, [key_of(one) for one in due if one.kind is Kind.BROKER]).items():
+        remaining = [one for one in instances if pruning.recovery_seconds or key_of(one) not in keys]
+        for instance in remaining:
+            if not (key_of(instance) in keys or recovery_notice(instance) or instance.metadata.deleted_at):
+                raise Failure(f"{key_of(instance)} stays, and its {broker} would be pruned")
+        if remaining:
+            waits = f"it has {count(len(remaining), 'instance')} still to be deleted"
+            reporter.warn(f"{broker} is left for now, because {waits}; a later prune deletes it")
+            waiting.add(broker)
+    return waiting
 
 
 def _name_leftovers(client: Client, reporter: Reporter, scopes: set[str], pruning: Pruning) -> None:
@@ -186,7 +178,7 @@ def _name_leftovers(client: Client, reporter: Reporter, scopes: set[str], prunin
     """
     found: dict[str, list[Key]] = defaultdict(list)
     with suppress(AccessDenied):
-        for document in _labelled_elsewhere(client, scopes, pruning.labels):
+        for document in _labelled_anywhere(client, pruning.labels):
             key = key_of(document)
             if key.namespace not in scopes and not (_is_being_deleted(document) or recovery_notice(document)):
                 found[key.namespace] += [] if stack_of(document) else [key]
@@ -198,15 +190,8 @@ def _name_leftovers(client: Client, reporter: Reporter, scopes: set[str], prunin
             reporter.warn(f"not pruned, because {why}: {names}. To delete what has {pruning.selector} there, {way}")
 
 
-def _labelled_elsewhere(client: Client, scopes: set[str], labels: Mapping[str, str]) -> Iterator[Document]:
+def _labelled_anywhere(client: Client, labels: Mapping[str, str]) -> Iterator[Document]:
     yield from client.instances(labels=labels)
     yield from client.bindings(labels=labels)
     yield from client.brokers(labels=labels)
-    # No list has the brokers of all namespaces, so each namespace that may register one is asked.
-    default = client.policy()
-    if default and default.allow_brokers:
-        with_brokers = {one.name for one in client.namespaces()}
-    else:
-        with_brokers = {one.namespace for one in client.policies() if one.allow_brokers and one.namespace}
-    for namespace in sorted(with_brokers - scopes):
-        yield from client.brokers(namespace, labels=labels)
+    yield from client.namespace_brokers(labels=labels)

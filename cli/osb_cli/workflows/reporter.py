@@ -3,9 +3,10 @@
 The text may come from a broker, so a reporter must show it as plain text.
 """
 
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
-from typing import Literal, Protocol
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from enum import StrEnum
+from typing import Literal, Protocol, TypeVar
 
 from osb_cli.client import Failure
 from osb_platform.model.names import Key
@@ -13,7 +14,17 @@ from osb_platform.model.views import Document
 
 __all__ = ["Action", "Reporter", "Tracker"]
 
+T = TypeVar("T")
+
 Action = Literal["create", "update", "none"]
+
+
+class StepTitle(StrEnum):
+    """The titles of stages that take a few requests for each resource. A log needs no count of these."""
+
+    READ = "read"
+    CHECKED = "checked"
+    SENT = "sent"
 
 
 class Tracker(Protocol):
@@ -53,3 +64,19 @@ class Reporter(Protocol):
 
     def track(self, total: int, title: str) -> AbstractContextManager[Tracker]:
         """Start tracking progress. `title` follows a count, as in "3 of 10 read"."""
+
+
+@contextmanager
+def counting(reporter: Reporter | None, items: Sequence[T], step: StepTitle) -> Iterator[Iterable[T]]:
+    """Show the progress of a loop over several items. The loop must not ask the user a question."""
+    if reporter is None or len(items) < 2:
+        yield items
+        return
+
+    def advancing(tracker: Tracker) -> Iterator[T]:
+        for item in items:
+            yield item
+            tracker.advance()
+
+    with reporter.track(len(items), step) as tracker:
+        yield advancing(tracker)

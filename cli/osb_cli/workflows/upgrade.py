@@ -64,7 +64,7 @@ def _upgrade_batch(
 
 
 def _moves(client: Client, instances: Sequence[InstanceView]) -> list[str]:
-    fetched: Fetched = {}
+    fetched = Fetched()
     moves = []
     for instance in instances:
         plan = plan_of(client, instance, fetched=fetched)

@@ -12,7 +12,7 @@ from osb_cli.documents import instance_of, is_guest, is_user_provided, key_of, p
 from osb_cli.namespace import scope_flag
 from osb_cli.text import duration
 from osb_cli.workflows.advice import next_steps
-from osb_cli.workflows.reporter import Reporter, Tracker
+from osb_cli.workflows.reporter import Reporter, StepTitle, Tracker, counting
 from osb_platform.model.names import Key, Phase
 from osb_platform.model.reasons import Reason
 from osb_platform.model.views import BindingView, BrokerView, Document, InstanceView, ResourceStatus
@@ -118,14 +118,15 @@ def request_each(
 ) -> list[WaitResult]:
     """Send a request for each resource, and wait for all. A refused request does not stop the others."""
     accepted, refused = [], []
-    for document in documents:
-        try:
-            accepted.append(request(document))
-        except (Conflict, NotFound) as refusal:
-            if len(documents) == 1:
-                raise
-            refused.append(WaitResult(key_of(document), None, refusal))
-            reporter.failed(key_of(document), refusal)
+    with counting(reporter, documents, StepTitle.SENT) as each:
+        for document in each:
+            try:
+                accepted.append(request(document))
+            except (Conflict, NotFound) as refusal:
+                if len(documents) == 1:
+                    raise
+                refused.append(WaitResult(key_of(document), None, refusal))
+                reporter.failed(key_of(document), refusal)
     return [*settle(client, reporter, waiting, accepted, failing=failing, check=check), *refused]
 
 
