@@ -18,7 +18,12 @@ _SINGLE = {
     "describe": "`describe` of one instance",
     "instance page": "Its page in the console",
 }
-_WHOLE = {"status": "`status -A`", "usage": "`usage -A`", "overview": "The console's overview"}
+_WHOLE = {
+    "status": "`status -A`",
+    "usage": "`usage -A`",
+    "overview": "The console's overview",
+    "namespace picker": "Its list of namespaces, when the field is used",
+}
 
 
 def _measure(instances: int, namespaces: int, *, writes: bool) -> dict[str, Cost]:

@@ -155,6 +155,7 @@ def reading(platform, instances):
         "status": platform.command("status -A", shows="Nothing needs attention"),
         "usage": platform.command("usage -A -o csv", shows=f'"small",{instances // 2},'),
         "overview": platform.page("/all", shows=f"Ready {instances:,}"),
+        "namespace picker": platform.page("/suggestions", shows=LARGEST),
     }
 
 

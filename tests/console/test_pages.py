@@ -1,8 +1,11 @@
 """The overview, the lists, and the pages for when something is amiss."""
 
+from collections import Counter
+
 import pytest
 
 from osb_cli.console.pages.paging import MOST_REQUESTS, ROWS
+from osb_cli.console.templating import shown_phase
 from tests.cli.wire import Wire
 from tests.console.browsing import Tab, running_console
 
@@ -17,6 +20,22 @@ def test_the_overview_charts_phases_spend_and_quotas(orders, cli):
     assert orders.all("#spend :is(.figure, li)") == ["355.00 USD", "shop 310.00 USD", "default 45.00 USD"]
     assert orders.all("#quotas li") == ["shop 1 of 4", "default 1, no limit"]
     assert orders.page.css("#quotas rect")[1].attributes["width"] == "25.0%"
+
+
+def test_the_overview_counts_each_resource_under_the_phase_that_its_row_shows(orders, served, client):
+    for name in ("drifted", "edited", "deleted"):
+        client.instance("default", name).put(client.instance("default", "orders").get().spec)
+    served.run(2)
+    drifted = client.instance("default", "drifted")
+    del served.broker.things[drifted.get().status.external_id]
+    drifted.check()
+    served.run(60)
+    client.instance("default", "edited").patch({"disabled": True})
+    client.instance("default", "deleted").delete()
+    shown = Counter(map(shown_phase, client.instances()))
+    assert shown.keys() == {"Ready", "Drifted", "Pending", "Deleting"}
+    for page in ("/all", HERE):
+        assert sorted(orders.open(page).all(".legend li")[:-1]) == sorted(f"{one} {shown[one]}" for one in shown)
 
 
 def test_an_empty_platform_says_what_to_do(served, endpoint_file, cli):

@@ -60,3 +60,10 @@ def test_an_open_overview_follows_a_broker_and_says_when_it_cannot(page, served,
     shows("#attention", "Nothing needs attention")
     wire.answers = [(403, {"message": "The security token included in the request is expired"})]
     shows("#stale", "This page is out of date. Your AWS credentials have expired")
+
+
+def test_namespaces_are_listed_only_when_the_field_is_used(page, wire, client):
+    client.instance("lab", "jobs").put({"offering": "queue"})
+    assert [one for one in wire.requests if "/v1/namespaces?" in one.target] == []
+    page.locator("#namespace").focus()
+    expect(page.locator("#namespaces option")).to_have_attribute("value", "lab", timeout=120_000)

@@ -45,6 +45,7 @@ def _routes() -> list[tuple[str, list[str], _Handler]]:
     routes: list[tuple[str, list[str], _Handler]] = [
         ("/", _READ, start.home),
         ("/switch", _READ, start.switch),
+        ("/suggestions", _READ, start.suggestions),
         (f"{_ALL}/marketplace", _READ, marketplace.choose_namespace),
         (f"{_ONE}/marketplace", _READ, marketplace.browse),
         (f"{_ONE}/offering", _READ, marketplace.offering),

@@ -64,7 +64,7 @@ class Visit:
         return Rights(self.connection, namespace)
 
     def render(self, template: str, status: int = 200, /, **values: Any) -> Response:
-        return self.render_offline(template, status, namespaces=self.namespaces(), may=self.may, **values)
+        return self.render_offline(template, status, may=self.may, may_everywhere=self.may_in(None), **values)
 
     def render_offline(self, template: str, status: int, /, **values: Any) -> Response:
         """Render a page without calling the platform."""
@@ -74,8 +74,8 @@ class Visit:
                 notices.append(self.connection.notices.popleft())
         frame = {
             "namespace": self.namespace,
-            "namespaces": self.connection.recall("namespaces"),
             "may": Rights(self.connection, self.namespace, offline=True),
+            "may_everywhere": Rights(self.connection, None, offline=True),
             "endpoint": self.connection.endpoint,
             "csrf": self.request.state.csrf,
             "query": self.query,

@@ -1,7 +1,6 @@
 """Across many resources: what needs attention, and what each namespace uses."""
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -12,7 +11,6 @@ from osb_platform.model.views import BrokerHealthView, BrokerView, Document, Usa
 
 __all__ = ["Trouble", "ailing_brokers", "brokers", "by_cause", "needing_attention", "troubles", "usages"]
 
-_AT_ONCE = 4
 _TITLES: dict[str, str] = {
     AttentionCause.BROKER_DOWN: "A broker is down",
     AttentionCause.EXPIRED: "Credentials have expired",
@@ -46,9 +44,7 @@ def brokers(client: Client, namespace: str | None) -> Iterator[BrokerView]:
     """
     if namespace is None:
         yield from client.brokers()
-        with ThreadPoolExecutor(_AT_ONCE) as pool:
-            for found in pool.map(lambda each: list(client.brokers(each.name)), client.namespaces()):
-                yield from found
+        yield from client.namespace_brokers()
         return
     yield from client.brokers(namespace)
     with suppress(AccessDenied):
@@ -73,12 +69,9 @@ def _health_of(broker: BrokerView) -> BrokerHealthView:
     )
 
 
-def needing_attention(
-    client: Client, namespace: str | None, *, among: Iterable[BrokerView] | None = None
-) -> list[Document]:
-    """`among` gives the brokers to consider, for a caller that has already listed them."""
+def needing_attention(client: Client, namespace: str | None) -> list[Document]:
     return [
-        *(broker for broker in (brokers(client, namespace) if among is None else among) if broker.status.attention),
+        *(broker for broker in brokers(client, namespace) if broker.status.attention),
         *client.instances(namespace, attention=True),
         *client.bindings(namespace, attention=True),
     ]
@@ -105,7 +98,4 @@ def by_cause(documents: list[Document]) -> list[tuple[str, list[Document]]]:
 
 
 def usages(client: Client, namespace: str | None) -> list[UsageView]:
-    if namespace is not None:
-        return [client.usage(namespace)]
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        return list(pool.map(lambda each: client.usage(each.name), client.namespaces()))
+    return list(client.usages()) if namespace is None else [client.usage(namespace)]

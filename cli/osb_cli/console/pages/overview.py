@@ -1,21 +1,16 @@
 """What needs attention, and the fleet in figures."""
 
-from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
 
 from starlette.responses import Response
 
-from osb_cli.client import Client
+from osb_cli.client import Client, Listing
 from osb_cli.console.pages import buttons
-from osb_cli.console.templating import shown_phase
 from osb_cli.console.visit import Visit, if_permitted
 from osb_cli.workflows import fleet
 from osb_platform.model.names import AttentionCause, Phase
-from osb_platform.model.views import BrokerHealthView, Document, UsageView
+from osb_platform.model.views import BindingView, BrokerHealthView, Document, InstanceView, UsageView
 
-_MOST_COUNTED = 10_000
 _MOST_BARS = 12
 
 
@@ -32,17 +27,25 @@ class Bar:
         return 0 if self.whole is None else round(min(100, 100 * self.amount / self.whole), 2) if self.whole else 100
 
 
+@dataclass(frozen=True)
+class _Survey:
+    """What one pass over a list finds."""
+
+    troubled: list[Document]
+    phases: dict[str, int]
+
+
 def overview(visit: Visit) -> Response:
     client, namespace = visit.client, visit.namespace
-    bindings = _phases(client.bindings(namespace))  # every access level may list bindings
-    instances = if_permitted(lambda: _phases(client.instances(namespace)))
+    bindings = _survey(client.bindings(namespace, attention=True, phases=True))  # every access level may list these
+    instances = if_permitted(lambda: _survey(client.instances(namespace, attention=True, phases=True)))
     usages = if_permitted(lambda: fleet.usages(client, namespace))
     return visit.render(
         "overview.html",
-        attention=if_permitted(lambda: _attention(client, namespace)),
+        attention=instances
+        and if_permitted(lambda: _attention(client, namespace, instances.troubled + bindings.troubled)),
         timer_buttons=buttons.for_timers,
-        phases={"instances": instances, "bindings": bindings},
-        most_counted=_MOST_COUNTED,
+        phases={"instances": instances and instances.phases, "bindings": bindings.phases},
         spend=None if usages is None else _spend(usages, by_plan=bool(namespace)),
         unpriced=sum(usage.unpriced for usage in usages or ()),
         quotas=None if usages is None else _quotas(usages, with_namespace=not namespace),
@@ -50,18 +53,19 @@ def overview(visit: Visit) -> Response:
     )
 
 
+def _survey(listing: Listing[InstanceView] | Listing[BindingView]) -> _Survey:
+    troubled: list[Document] = list(listing)
+    counts = listing.phases
+    return _Survey(troubled, {one: counts[one] for one in sorted(counts, key=lambda one: (one != Phase.READY, one))})
+
+
 def _attention(
-    client: Client, namespace: str | None
+    client: Client, namespace: str | None, troubled: list[Document]
 ) -> tuple[list[BrokerHealthView], list[tuple[str, list[Document]]]]:
     brokers = list(fleet.brokers(client, namespace))
     unhealthy = fleet.ailing_brokers(client.broker_health(namespace) if namespace else brokers)
     others = [one for one in brokers if one.status.attention_cause != AttentionCause.BROKER_DOWN]
-    return unhealthy, fleet.by_cause(fleet.needing_attention(client, namespace, among=others))
-
-
-def _phases(documents: Iterable[Document]) -> dict[str, int]:
-    counts = Counter(map(shown_phase, islice(documents, _MOST_COUNTED)))
-    return {phase: counts[phase] for phase in sorted(counts, key=lambda one: (one is not Phase.READY, one))}
+    return unhealthy, fleet.by_cause([*(one for one in others if one.status.attention), *troubled])
 
 
 def _spend(usages: list[UsageView], by_plan: bool) -> dict[str, list[Bar]]:

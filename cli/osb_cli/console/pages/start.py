@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 
 from osb_cli.client import Failure
 from osb_cli.console import addresses
@@ -31,7 +31,7 @@ def home(visit: Visit) -> Response:
 def switch(visit: Visit) -> Response:
     name, section = visit.query.get("namespace", "").strip().lower(), visit.query.get("section", "")
     section = section if section in _SECTIONS else ""
-    if name in ("", "all", "all namespaces") and name not in (visit.namespaces() or ()):
+    if name in ("", "all namespaces") or (name == "all" and name not in (visit.namespaces() or ())):
         if visit.may_in(None).view:
             return visit.go_to(addresses.section(None, section))
         if name != "all" or not visit.may_in(name).view_bindings:
@@ -46,6 +46,11 @@ def switch(visit: Visit) -> Response:
             visit.connection.folder.mkdir(parents=True, exist_ok=True)
             _choice_file(visit).write_text(name)
     return _enter(visit, name, section)
+
+
+def suggestions(visit: Visit) -> Response:
+    """The names for the Namespace field. They are fetched when it is used, so that no page waits for them."""
+    return JSONResponse(visit.namespaces() or [])
 
 
 def _enter(visit: Visit, namespace: str, section: str = "") -> Response:

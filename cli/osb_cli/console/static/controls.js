@@ -7,6 +7,20 @@ function enhance() {
 enhance();
 document.addEventListener("refreshed", enhance);
 
+// Listing the namespaces is slow on a large platform, so it waits until the field is about to be used.
+async function suggestNamespaces({ target: { list } }) {
+  const source = list.dataset.source;
+  if (!source) return;
+  delete list.dataset.source;
+  try {
+    const names = await (await fetch(source)).json();
+    list.replaceChildren(...names.map((value) => Object.assign(document.createElement("option"), { value })));
+  } catch {
+    list.dataset.source = source; // typing still works, and the next use tries again
+  }
+}
+for (const type of ["pointerenter", "focus"]) document.querySelector("[list=namespaces]")?.addEventListener(type, suggestNamespaces);
+
 // The server keeps a form's input under the page's address, for the Back button. It also writes the command and the
 // manifest. Posting a form with no button changes nothing else.
 const keptForm = document.querySelector("[data-keeps-input]");
