@@ -48,9 +48,15 @@ def plan_changes(stage):
 
 @noticed(removals.without_serialized_admissions, "a quota by plan is exceeded")
 def provisions_race_for_the_last_place(stage):
+    commit, spec = stage.table.commit, {"spec": {"offering": "db", "plan": "large"}}
+
+    def commit_late(writes):
+        stage.clock.sleep(0.2)
+        commit(writes)
+
     stage.counts.limit_large_instances(1)
-    spec = {"spec": {"offering": "db", "plan": "large"}}
-    for name in "abcdefghijklmnopqrst":
+    stage.table.commit = commit_late
+    for name in "ab":
         stage.clock.spawn("user", lambda name=name: stage.call("PUT", f"instances/{name}", spec))
 
 
