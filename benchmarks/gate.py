@@ -1,6 +1,7 @@
 """What outages and floods cost, and whom they hold up, on the virtual clock."""
 
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 
 from benchmarks import cost
 from benchmarks.report import Report
@@ -38,12 +39,15 @@ def _first_request(trouble: str) -> float:
 
 def main(report: Report) -> None:
     report.table(f"{RECORDS:,} records wait a day", "The broker", "Cost", "Requests", "Then the first", "All done")
-    for trouble in crowds.TROUBLES:
-        (dollars, requests, done), first = _a_day_of(trouble), _first_request(trouble)
-        met = dollars < 1 and first <= 60 and done <= 600
-        report.row(trouble, f"${dollars:.2f}", f"{requests:,}", f"{first:.1f} s", f"{done:.0f} s", met=met)
+    with ProcessPoolExecutor() as pool:
+        days, firsts = pool.map(_a_day_of, crowds.TROUBLES), pool.map(_first_request, crowds.TROUBLES)
+        for trouble, (dollars, requests, done), first in zip(crowds.TROUBLES, days, firsts, strict=True):
+            met = dollars < 1 and first <= 60 and done <= 600
+            report.row(trouble, f"${dollars:.2f}", f"{requests:,}", f"{first:.1f} s", f"{done:.0f} s", met=met)
 
-    report.table("Behind maxConcurrentRequests of 5", "Records", "Invocations for each", "The broker is busy")
+    report.table(
+        f"Behind maxConcurrentRequests of {crowds.LIMIT}", "Records", "Invocations for each", "The broker is busy"
+    )
     few = crowds.saturation(25)
     for records, found in ((25, few), (2000, crowds.saturation(2000))):
         met = found.invocations <= min(5, 1.25 * few.invocations) and found.busy >= 0.8
@@ -52,9 +56,8 @@ def main(report: Report) -> None:
     report.table("Bystanders", "What", "Measured")
     for after in (1, 10.1, 25, 77):  # at 10.1 s, all five slots have just been given away and no request has left
         ahead = crowds.requests_ahead(400, after)
-        report.row(
-            f"Requests ahead of another namespace's provision, {after} s into a flood of 400", ahead, met=ahead <= 3
-        )
+        what = f"Requests ahead of another namespace's provision, {after} s into a flood of 400"
+        report.row(what, ahead, met=ahead <= crowds.LIMIT)
     down, wait = map(max, zip(*(crowds.bystander(100, quota=10, seed=seed) for seed in range(10)), strict=True))
     met = down <= 3 * crowds.REQUEST_TIMEOUT
     report.row("Until a hanging broker with 100 records is Down, with a quota of 10", f"{down:.0f} s", met=met)

@@ -11,6 +11,8 @@ from tests.support.broker import MUTATING, Broker, Hang, Reply, offering
 TROUBLES = {"refuses": Unreachable(), "hangs": Hang(), "fails": Reply(500), "is paused": None}
 REQUEST_TIMEOUT = 60
 """A broker's default."""
+LIMIT = 5
+"""The `maxConcurrentRequests` of a flooded broker."""
 
 
 def flood(stage, count, namespaces=(NAMESPACE,), stem="i"):
@@ -77,7 +79,7 @@ class Saturation:
     peak: int
 
 
-def saturation(records, limit=5, seconds=10):
+def saturation(records, limit=LIMIT, seconds=10):
     with Stage() as stage:
         stage.register(maxConcurrentRequests=limit)
         peaks = []
@@ -91,7 +93,7 @@ def saturation(records, limit=5, seconds=10):
 def requests_ahead(records, after):
     """How many requests start between another namespace's asking, `after` seconds into a flood, and its own."""
     with Stage() as stage:
-        stage.register(maxConcurrentRequests=5)
+        stage.register(maxConcurrentRequests=LIMIT)
         stage.broker_latency = lambda: 10
         flood(stage, records)
         stage.run(after)
