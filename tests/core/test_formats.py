@@ -44,7 +44,8 @@ def test_it_opens_whole_and_is_carried_to_completion(snapshot):
         resources = [record for _, record in stored if isinstance(record, Resource)]
         ours = set().union(*(r.external_ids for r in resources if not (r.deletion and r.deletion.abandon)))
         foreign = stage.broker.things.keys() - ours
-        stage.run(HOUR)
+        stage.run(HOUR + 1)
+        stage.sweeper.catch_up(Upgrades(stage.table), math.inf)
         instances = [record for _, record in snapshots.records(stage.table.items()) if isinstance(record, Instance)]
         for namespace in {record.key.namespace for record in resources}:
             require_counted(stage.table, namespace, instances)
@@ -127,7 +128,7 @@ def test_input_secrets_of_instances_that_format_2_left_without_a_due_time_are_ch
     orders = stage.instance().create(parametersFrom=["keys"])
     remove_due_times(stage, "Instance#shop")
     stage.input("keys", {"password": "second"})
-    assert [each.key.name for each in Upgrades(stage.table).outdated()] == ["orders"]
+    assert [each.key.name for each in Upgrades(stage.table).outdated(stage.clock.time)] == ["orders"]
     stage.table.commit([Delete(ItemKey("Upgrade", "3#inputs"))])
     stage.sweeper.catch_up(Upgrades(stage.table), math.inf)
     stage.run(DAY + HOUR)
@@ -139,12 +140,12 @@ def test_bindings_that_format_1_left_without_a_due_time_get_their_daily_check(st
     bindings = [stage.binding(f"app{number:03}").create() for number in range(130)]
     remove_due_times(stage, "Binding#shop")
     upgrades = Upgrades(stage.table)
-    assert len(list(islice(upgrades.outdated(), 120))) == 120
-    assert len(list(Upgrades(stage.table).outdated())) == 30
+    assert len(list(islice(upgrades.outdated(stage.clock.time), 120))) == 120
+    assert len(list(Upgrades(stage.table).outdated(stage.clock.time))) == 30
     stage.table.commit([Delete(ItemKey("Upgrade", "2"))])
     stage.vault.schedule_deletion(bindings[-1].secret_name)
     for until in (0, math.inf):
         stage.sweeper.catch_up(upgrades, until)
     stage.run(DAY + 600)
     assert bindings[-1].works
-    assert list(Upgrades(stage.table).outdated()) == []
+    assert list(Upgrades(stage.table).outdated(stage.clock.time)) == []

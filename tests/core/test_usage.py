@@ -14,7 +14,7 @@ from osb_platform.store import counts
 from osb_platform.store.table import Delete, Put
 from osb_platform.store.upgrades import Upgrades
 from tests.core import counting
-from tests.core.stage import Handle
+from tests.core.stage import HOUR, Handle
 from tests.core.test_bad_items import damage
 from tests.simulation.world import NAMESPACE
 from tests.support.broker import offering
@@ -143,10 +143,14 @@ def test_usage_and_quotas_are_right_at_every_stage_of_an_upgrade(stage):
     stage.ok(*large("e"))
     stage.run(5)
     assert by_plan(stage) == [("large", 3), ("small", 1)]
-    assert counts.of_namespace(stage.table, NAMESPACE).by_plan is None
 
+    upgrades = Upgrades(stage.table)
+    for _ in range(2):  # in the first hour, the deployment could still be rolled back
+        stage.sweeper.catch_up(upgrades, math.inf)
+        assert counts.of_namespace(stage.table, NAMESPACE).by_plan is None
+        stage.run(HOUR / 2)
     stage.calls.clear()
-    stage.sweeper.catch_up(Upgrades(stage.table), math.inf)
+    stage.sweeper.catch_up(upgrades, math.inf)
     stage.run(5)
     assert (counts.of_namespace(stage.table, NAMESPACE).by_plan.total(), stage.calls["worker"]) == (4, 0)
     assert by_plan(stage) == [("large", 3), ("small", 1)]

@@ -5,7 +5,10 @@ import os
 import pytest
 
 from osb_cli.local.emulator import claim_port
+from osb_platform.store import counts
+from osb_platform.store.dynamo import DynamoTable
 from osb_platform.store.formats import FORMAT_VERSION
+from osb_platform.store.table import Item, ItemKey, Put
 from tests.deployed.scene import staged
 from tests.support.broker import Reply
 from tests.support.deployed import OSB, DevProcess
@@ -84,6 +87,18 @@ def test_work_that_format_1_left_under_way_finishes(earlier_code, tmp_path):
         assert broker.things == {}
 
 
+def count_earlier_instances(scene, number):
+    """Skips the hour that the sweeper waits. Usage is right both before and after its pass."""
+    table = DynamoTable(scene.platform.aws("dynamodb"), scene.platform.outputs["TableName"])
+    before, key = scene.ok("GET", "/usage")["items"], ItemKey("Upgrade", "3#counts")
+    assert [plan["instances"] for usage in before for plan in usage["plans"]] == [number]
+    eventually(lambda: table.get(key))
+    table.commit([Put(Item(key, ""))])
+    eventually(lambda: table.get(key).body == "done")
+    assert counts.of_namespace(table, "shop").by_plan.total() == number
+    assert scene.ok("GET", "/usage")["items"] == before
+
+
 def test_work_and_timers_that_format_2_left_under_way_finish(tmp_path):
     port, folder = claim_port(0), tmp_path / "osb"
     environment = os.environ | {"PYTHONPATH": unpack(LAST_WITHOUT_LOSSES, tmp_path / "earlier")}
@@ -113,6 +128,7 @@ def test_work_and_timers_that_format_2_left_under_way_finish(tmp_path):
         dev.serving()
         assert scene.ok("GET", "/info")["formatVersion"] == FORMAT_VERSION
         assert scene.status(overdue)["attentionCause"] == "DeletionBlocked"
+        count_earlier_instances(scene, 3)
         scene.ok("PATCH", overdue, {"spec": {"deletionProtection": False}})
         scene.ok("PATCH", "/brokers/shop", {"spec": {"paused": False}})
 

@@ -15,7 +15,8 @@ from osb_infra.definitions import state_machine_files
 from osb_platform.api.routes import ROUTES
 from osb_platform.handlers import api, environment, sweeper
 from osb_platform.store import parts
-from tests.core.stage import DAY, Stage
+from tests.core.stage import DAY, HOUR, Stage
+from tests.core.test_usage import as_format_2
 from tests.simulation import history
 from tests.simulation.aws_calls import AwsCalls
 from tests.simulation.cloud import PREFIX
@@ -72,6 +73,7 @@ def make_every_kind_of_call(stage):
         patch.setattr(parts, "PART", 1000)
         orders.post("check")
         stage.run(DAY + 120)
+    orders.post("check")  # which stores it in one item again
     stage.ok("PUT", "/policies/shop", {})
     stage.ok("DELETE", "/policies/shop")
     stage.configure(url="https://moved.example")
@@ -85,9 +87,10 @@ def make_every_kind_of_call(stage):
     stage.redeploy()
     context = SimpleNamespace(aws_request_id="sweep", get_remaining_time_in_millis=lambda: 60_000)
     reconcile = {"detail-type": "ReconcileRequested", "detail": {"kind": "Broker", "name": "main"}}
-    for event in ({}, reconcile):
+    as_format_2(stage)
+    for event in ({}, reconcile, {}):  # the last sweep is late enough to count the instances of format 2
         stage.invoke_sweeper(lambda _, event=event: sweeper.handler(event, context))
-    stage.run(60)
+        stage.run(HOUR)
 
     for resource in (app, parked, orders, main):
         resource.delete()

@@ -63,7 +63,7 @@ class Sweeper:
             raise failures[0]
 
     def catch_up(self, upgrades: Upgrades, until: float) -> None:
-        for key, needs_wake in upgrades.outdated():
+        for key, needs_wake in upgrades.outdated(self._runtime.now()):
             self._wake(key, schedule.wake_now if needs_wake else lambda record, _: record)
             if self._runtime.now() >= until:
                 return

@@ -21,6 +21,12 @@ class _Pass(NamedTuple):
     kind: Kind
     selects: Callable[[Resource], object]
     wakes: bool = True
+    delay: int = 0
+    """The seconds from the first sweep after the deployment until the pass starts."""
+
+    @property
+    def key(self) -> ItemKey:
+        return ItemKey("Upgrade", self.name)
 
 
 class Outdated(NamedTuple):
@@ -37,34 +43,43 @@ _PASSES = (
     _Pass("3#instances", Kind.INSTANCE, lambda instance: isinstance(instance, Instance) and instance.timer),
     # Format 2 gave no due time to an instance that is not retrievable, whose input secrets are now checked daily.
     _Pass("3#inputs", Kind.INSTANCE, lambda instance: instance.wake is None and instance.spec.parameters_from),
-    # Format 2 kept no counts by plan. Storing an instance counts it.
-    _Pass("3#counts", Kind.INSTANCE, lambda each: isinstance(each, Instance) and not each.counted_as, wakes=False),
+    # Format 2 kept no counts by plan. Storing an instance counts it, but also makes it unreadable to the earlier
+    # release. The pass therefore waits until that release's workers have ended, and CloudFormation cannot roll back.
+    _Pass(
+        "3#counts",
+        Kind.INSTANCE,
+        lambda each: isinstance(each, Instance) and not each.counted_as,
+        wakes=False,
+        delay=3600,
+    ),
 )
 
 
 class Upgrades:
     def __init__(self, table: Table) -> None:
         self._table = table
-        self._done = False
+        self._unfinished = list(_PASSES)
 
-    def outdated(self) -> Iterator[Outdated]:
+    def outdated(self, now: float) -> Iterator[Outdated]:
         """Yield the records that must be stored again.
 
         The caller must store each one before taking the next. If it stops early, a later call continues from there.
         """
-        for each in () if self._done else _PASSES:
-            yield from self._continue(each)
-        self._done = True
+        for each in list(self._unfinished):
+            progress = self._table.get(each.key)
+            if progress is None and each.delay:
+                self._table.commit([Put(Item(each.key, "", attributes={"startsAt": int(now + each.delay)}))])
+            elif progress is None or int(progress.attributes.get("startsAt", 0)) <= now:
+                yield from self._continue(each, progress.body if progress else "")
+                self._unfinished.remove(each)
 
-    def _continue(self, upgrade: _Pass) -> Iterator[Outdated]:
-        key = ItemKey("Upgrade", upgrade.name)
-        progress = self._table.get(key)
-        if progress and progress.body == _DONE:
+    def _continue(self, upgrade: _Pass, after: str) -> Iterator[Outdated]:
+        if after == _DONE:
             return
-        records = Records(self._table).listed(upgrade.kind, None, after=progress.body if progress else "", batch=_BATCH)
+        records = Records(self._table).listed(upgrade.kind, None, after=after, batch=_BATCH)
         for count, record in enumerate((each for each in records if isinstance(each, Resource)), 1):
             if upgrade.selects(record):
                 yield Outdated(record.key, upgrade.wakes)
             if count % _BATCH == 0:
-                self._table.commit([Put(Item(key, position(record.key)))])
-        self._table.commit([Put(Item(key, _DONE))])
+                self._table.commit([Put(Item(upgrade.key, position(record.key)))])
+        self._table.commit([Put(Item(upgrade.key, _DONE))])
