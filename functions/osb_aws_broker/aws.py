@@ -26,18 +26,13 @@ _THROTTLING = {"Throttling", "ThrottlingException", "TooManyRequestsException", 
 
 
 @dataclass(frozen=True)
-class PostgresClients:
-    functions: "LambdaClient"
-    parameters: "SSMClient"
-
-
-@dataclass(frozen=True)
 class Clients:
     cloudformation: "CloudFormationClient"
     iam: "IAMClient"
     s3: "S3Client"
     secrets: "SecretsManagerClient"
-    postgres: PostgresClients | None = None
+    functions: "LambdaClient"
+    parameters: "SSMClient"
 
     @classmethod
     def connect(cls) -> Self:
@@ -46,7 +41,8 @@ class Clients:
             iam=boto3.client("iam", config=_CONFIG),
             s3=boto3.client("s3", config=_CONFIG),
             secrets=boto3.client("secretsmanager", config=_CONFIG),
-            postgres=PostgresClients(boto3.client("lambda", config=_ONCE), boto3.client("ssm", config=_CONFIG)),
+            functions=boto3.client("lambda", config=_ONCE),
+            parameters=boto3.client("ssm", config=_CONFIG),
         )
 
 

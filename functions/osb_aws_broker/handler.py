@@ -41,15 +41,14 @@ def _services(settings: Settings, clients: Clients, login: Login, runtime: Runti
     change_sets = ChangeSets(clients.cloudformation, settings.prefix, runtime)
     polls = Polls(cloudformation, Buckets(clients.s3, settings.account, runtime), runtime)
     policies = Policies(clients.iam, settings, runtime)
-    binders: dict[str, Binder] = {"iam": PolicyBinder(policies, Roles(clients.iam, settings), settings)}
-    services: list[Service] = []
-    if postgres := clients.postgres:
 
-        def run(job: jobs.Job) -> Reply:
-            return jobs.send(postgres.functions, settings.postgres_function, login.authorization, job)
+    def run(job: jobs.Job) -> Reply:
+        return jobs.send(clients.functions, settings.postgres_function, login.authorization, job)
 
-        binders["postgres"] = DedicatedServers(run)
-        services.append(SharedServers(postgres.parameters, settings.prefix, run))
+    binders: dict[str, Binder] = {
+        "iam": PolicyBinder(policies, Roles(clients.iam, settings), settings),
+        "postgres": DedicatedServers(run),
+    }
     stacks: list[Service] = [
         StackService(
             published=each,
@@ -63,7 +62,7 @@ def _services(settings: Settings, clients: Clients, login: Login, runtime: Runti
         )
         for each in published.load(clients.s3, settings)
     ]
-    return stacks + services
+    return [*stacks, SharedServers(clients.parameters, settings.prefix, run)]
 
 
 @cache

@@ -31,7 +31,7 @@ class Settings(BaseModel):
     index_key: str
     """The key of the `Index` in the bucket. The function reads it once, so a changed index needs a new key."""
     postgres_function: str = ""
-    """The function that does the work on PostgreSQL servers, if there is one."""
+    """The function that does the work on PostgreSQL servers. It is empty in that function's own settings."""
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> Self:

@@ -1,45 +1,35 @@
 """The real platform and both of the broker's functions in this process, in front of a real server."""
 
-import io
 import json
-from dataclasses import replace
-from types import SimpleNamespace
 
-from osb_aws_broker import handler
-from osb_aws_broker.aws import PostgresClients
 from osb_aws_broker.postgres.handler import PostgresFunction
-from osb_aws_broker.postgres.server import Listing, secret_name
+from osb_aws_broker.postgres.server import Listing, listings_path, secret_name
 from tests.aws_broker.stage import AwsStage
 from tests.postgres.driving import Secrets
 from tests.support.aws_broker import SETTINGS, AwsBroker
-from tests.support.memory_aws.account import Clock, Died
+from tests.support.memory_aws.account import Clock
 
 
 class PostgresBroker(AwsBroker):
     def __init__(self, *templates, clock=None):
-        self.listings, self.secrets, self.jobs = {}, Secrets(), []
+        self.secrets, self.jobs = Secrets(), []
         super().__init__(*templates, clock=clock)
         self.secrets["login"] = json.dumps(self.aws.secrets.values["login"])
 
     def restart(self):
-        self._function = PostgresFunction(SETTINGS, self.secrets, self.aws.clock)
-        pages = SimpleNamespace(
-            paginate=lambda Path: [{"Parameters": [{"Value": one} for one in self.listings.values()]}]
-        )
-        postgres = PostgresClients(SimpleNamespace(invoke=self._invoke), SimpleNamespace(get_paginator=lambda _: pages))
-        self._routes = handler.build(SETTINGS, replace(self.aws.clients, postgres=postgres), self.aws.clock)
+        function = PostgresFunction(SETTINGS, self.secrets, self.aws.clock)
+
+        def handle(event):
+            self.jobs.append(event["job"])
+            return function(event)
+
+        self.aws.functions.handlers[SETTINGS.postgres_function] = handle
+        super().restart()
 
     def add(self, server):
         self.secrets[secret_name(SETTINGS.prefix, server.name)] = server.model_dump_json()
-        self.listings[server.name] = Listing(name=server.name, description="A database", url="").model_dump_json()
-
-    def _invoke(self, FunctionName, Payload):
-        event = json.loads(Payload)
-        self.jobs.append(event["job"])
-        try:
-            return {"Payload": io.StringIO(json.dumps(self._function(event)))}
-        except Died:
-            return {"FunctionError": "Unhandled", "Payload": io.StringIO('{"errorType": "Sandbox.Timedout"}')}
+        listing = Listing(name=server.name, description="A database", url="")
+        self.aws.parameters.values[f"{listings_path(SETTINGS.prefix)}/{server.name}"] = listing.model_dump_json()
 
 
 class PostgresStage(AwsStage):

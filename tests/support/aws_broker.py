@@ -26,6 +26,7 @@ SETTINGS = Settings(
     template_bucket="templates",
     template_bucket_url=f"https://s3.{REGION}.amazonaws.com/templates",
     index_key="index.json",
+    postgres_function="postgres",
 )
 HEADERS = {
     "Authorization": "Basic " + base64.b64encode(f"{USERNAME}:{PASSWORD}".encode()).decode(),

@@ -58,6 +58,29 @@ class SecretsManager:
         return {"SecretString": json.dumps(self.values[SecretId])}
 
 
+class ParameterStore:
+    def __init__(self):
+        self.values = {}
+
+    def get_parameters_by_path(self, Path):
+        children = [name for name in self.values if name.rpartition("/")[0] == Path]
+        return {"Parameters": [{"Name": name, "Value": self.values[name]} for name in children]}
+
+
+class Lambda:
+    def __init__(self):
+        self.handlers = {}
+        """By function name. Each takes an event and returns a result."""
+
+    def invoke(self, FunctionName, Payload):
+        if FunctionName not in self.handlers:
+            raise AwsError("ResourceNotFoundException", f"Function not found: {FunctionName}")
+        try:
+            return {"Payload": io.StringIO(json.dumps(self.handlers[FunctionName](json.loads(Payload))))}
+        except Died:
+            return {"FunctionError": "Unhandled", "Payload": io.StringIO('{"errorType": "Sandbox.Timedout"}')}
+
+
 @cache
 def _real_client(service):
     return boto3.Session("unused", "unused", region_name=REGION).client(service, endpoint_url="http://127.0.0.1:9")
@@ -67,6 +90,7 @@ class Account:
     def __init__(self, clock=None):
         self.clock = clock or Clock()
         self.s3, self.iam, self.secrets = S3(self.clock), Iam(), SecretsManager()
+        self.parameters, self.functions = ParameterStore(), Lambda()
         self.cloudformation = CloudFormation(self.clock, self.s3)
         self.calls = []
         """Each call's operation, such as `DescribeStacks`."""
@@ -79,6 +103,8 @@ class Account:
             iam=self._client("iam", self.iam),
             s3=self._client("s3", self.s3),
             secrets=self._client("secretsmanager", self.secrets),
+            functions=self._client("lambda", self.functions),
+            parameters=self._client("ssm", self.parameters),
         )
 
     def _client(self, service, backend):
