@@ -233,3 +233,33 @@ def test_a_rollback_does_not_start_a_spent_timer_again(stack, orders, cli, serve
     served.run(600)
     assert (undone.failure, destructions(cli)) == (None, 0)
     assert orders.get().status.delete_at is None
+
+
+@pytest.mark.parametrize("ending", ["spent", "cancelled"])
+@pytest.mark.parametrize(
+    "failed", [{"TtlSeconds": "86400"}, {}, {"Plan": "missing"}, {"TtlSeconds": "60", "Plan": "large"}]
+)
+def test_a_templates_own_timer_that_has_ended_starts_only_with_a_new_value(stack, orders, cli, served, ending, failed):
+    made = stack.create(DB | {"TtlSeconds": "60"})
+    if ending == "spent":
+        orders.patch({"deletionProtection": True})
+        served.run(120)
+        orders.patch({"deletionProtection": False})
+    else:
+        orders.cancel_deletion()
+    undone = stack.update(stack.update(made, DB | failed), made.properties, ROLLBACK)
+    assert (undone.failure, orders.get().status.delete_at) == (None, None)
+
+    later = stack.update(undone, made.properties | {"Labels": {"team": "a"}})
+    assert (later.failure, orders.get().status.delete_at) == (None, None)
+    stack.update(later, DB | {"TtlSeconds": "90"})
+    served.run(600)
+    assert destructions(cli) == 1
+
+
+@pytest.mark.parametrize("failed", [{"TtlSeconds": "86400"}, {}, {"Plan": "missing"}])
+def test_a_rollback_keeps_a_timer_that_was_running(stack, cli, served, failed):
+    made = stack.update(stack.create(DB), DB | {"TtlSeconds": "60"})
+    assert stack.update(stack.update(made, DB | failed), made.properties, ROLLBACK).failure is None
+    served.run(600)
+    assert destructions(cli) == 1

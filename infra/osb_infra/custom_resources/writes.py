@@ -37,9 +37,18 @@ class Writes:
         if recorded is None:
             recorded = dict.fromkeys(request.old_spec) if not request.in_rollback else {}
         spec, sets = self._with_kept_fields(found, recorded)
+        state = {**state_of(found), "sets": sets}
+        if not request.in_rollback:
+            state["stopped"] = [field for field in TIMERS if not _to_restore(found, field)]
+        for field in TIMERS:
+            if field in request.spec and not self._may_start(found, field, recorded):
+                del spec[field]
+                # The value of the deployment that is being undone goes. Any other stays, and so starts nothing.
+                is_undone = request.spec[field] != found["spec"].get(field) == request.old_spec.get(field)
+                spec |= {field: found["spec"][field]} if field in found["spec"] and not is_undone else {}
         metadata = {
             "labels": self._labels(found["metadata"]["labels"].get(stack_labels.REQUEST, "")),
-            "owner": request.resource.as_owner({**state_of(found), "sets": sets}),
+            "owner": request.resource.as_owner(state),
         }
         return self._put(_name(found), found, metadata, spec)
 
@@ -143,6 +152,14 @@ class Writes:
             elif recorded.get(field) and self._request.in_rollback:
                 spec[field] = recorded[field]
         return spec, sets
+
+    def _may_start(self, found: Document, timer: str, recorded: Document) -> bool:
+        """Whether the template's value applies. A timer that was spent or cancelled starts only with a new value."""
+        request, is_running = self._request, _to_restore(found, timer) is not None
+        if not request.in_rollback:
+            return is_running or request.spec[timer] != request.old_spec.get(timer)
+        was_removed = timer not in recorded
+        return timer not in state_of(found).get("stopped", ()) and (is_running or was_removed)
 
     def _replaces(self) -> Document:
         name = self._request.progress.get("Replaced")
