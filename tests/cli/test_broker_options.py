@@ -15,11 +15,14 @@ PEM = "-----BEGIN THING-----\nAAAA\n-----END THING-----\n"
 def add(wire, endpoint_file):
     """Runs `osb broker add`, and gives the spec and the secrets that it sent."""
 
+    def answer(request):
+        stored = {json.loads(one.body).get("Name") for one in wire.requests[1:]}
+        if (secret := json.loads(request.body).get("SecretId")) and secret not in stored:
+            return 400, {"__type": "ResourceNotFoundException"}
+        return 200, documents.dry_run(documents.broker())
+
     def run(options, typed=""):
-        wire.answers = [
-            (404, {"code": "NotFound", "detail": "there is no broker main"}),
-            (200, documents.dry_run(documents.broker())),
-        ]
+        wire.answers = [(404, {"code": "NotFound", "detail": "there is no broker main"}), answer]
         line = f"broker add main https://broker.test --no-wait --endpoint-file {endpoint_file} {options}"
         result = CliRunner().invoke(app, shlex.split(line), typed, catch_exceptions=False)
         if result.exit_code:

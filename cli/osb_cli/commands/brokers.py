@@ -15,7 +15,7 @@ from osb_cli.commands.selection import Selection
 from osb_cli.commands.session import Session
 from osb_cli.documents import key_of
 from osb_cli.workflows import consent, delete
-from osb_cli.workflows.brokers import add_broker, update_broker
+from osb_cli.workflows.brokers import add_broker, name_kept_secrets, update_broker
 from osb_platform.model.names import Kind
 
 app = typer.Typer(help="Register and manage brokers. They are global, unless -n names the namespace that owns them.")
@@ -35,6 +35,7 @@ def add(
     options: BrokerOptions,
     waiting: WaitOptions,
     session: Session,
+    yes: Yes = False,
 ) -> None:
     """Register a broker, and fetch its catalog. The URL is the part before /v2.
 
@@ -47,7 +48,7 @@ def add(
     new = reference(session, name, Kind.BROKER)
     key, names = session.key(Kind.BROKER, new.name, new.namespace), auth.names(new.name)
     spec, secrets = options.spec(url, *names), partial(auth.secrets, *names)
-    conclude(session, add_broker(session.client, session.reporter(), waiting, key, spec, options.labels, secrets))
+    conclude(session, add_broker(session.client, session.reporter(yes), waiting, key, spec, options.labels, secrets))
 
 
 @app.command()
@@ -61,6 +62,7 @@ def update(
     url: Annotated[str | None, typer.Option("--url", metavar="URL", help="The broker's new address.")] = None,
     confirm: Annotated[bool, typer.Option("--confirm", help=f"With --url: {_CONFIRM}")] = False,
     unset: Unset = None,
+    yes: Yes = False,
 ) -> None:
     """Change a broker's settings or its credentials. A repeatable option replaces the whole list.
 
@@ -77,7 +79,7 @@ def update(
     spec, secrets = options.spec(url, *names), partial(auth.secrets, *names)
     results = update_broker(
         session.client,
-        session.reporter(),
+        session.reporter(yes),
         waiting,
         key,
         spec,
@@ -126,4 +128,7 @@ def sync(
 def remove(words: BrokerNames, waiting: WaitOptions, session: Session, yes: Yes = False) -> None:
     """Remove brokers that have no instances. Their secrets are kept."""
     brokers = lookup.find_all(session, words, [Kind.BROKER])
-    conclude(session, delete.delete(session.client, session.reporter(yes), waiting, brokers))
+    results = delete.delete(session.client, session.reporter(yes), waiting, brokers)
+    removed = {result.key for result in results if not result.error}
+    name_kept_secrets(session.client, session.reporter(), [one for one in brokers if key_of(one) in removed])
+    conclude(session, results)

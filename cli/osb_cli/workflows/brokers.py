@@ -1,17 +1,19 @@
 """Registers or edits a broker together with its secrets. No secret is stored for a spec that the API would refuse."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from osb_cli.client import Client
-from osb_cli.documents import key_of
+from osb_cli.client import Client, Failure
+from osb_cli.documents import editable, key_of
+from osb_cli.inputs.migration.transfer import secret_names
 from osb_cli.workflows import consent
 from osb_cli.workflows.edit import find_identical, merge_patch
-from osb_cli.workflows.input_secrets import title_of, users_of
+from osb_cli.workflows.input_secrets import stored_value, title_of, users_of
 from osb_cli.workflows.reporter import Reporter
 from osb_cli.workflows.wait import WaitPolicy, WaitResult, settle
 from osb_platform.model.names import Key, Phase
+from osb_platform.model.views import Document
 
 __all__ = ["SecretSource", "add_broker", "update_broker"]
 
@@ -33,7 +35,10 @@ def add_broker(
     planned = consent.plan(broker.sync if existing else partial(broker.put, spec, labels=labels, if_absent=True))
     consent.ask(reporter, [planned])
     # Repeating `add` may correct a login that does not work. Replacing a working login needs an update.
-    _store(client, reporter, key, secrets(), replace=not existing or existing.status.phase is not Phase.READY)
+    values, replace = secrets(), not existing or existing.status.phase is not Phase.READY
+    if replace:
+        _ask_to_overwrite(client, reporter, key, values, own=_secrets(existing) if existing else ())
+    _store(client, reporter, key, values, replace)
     return settle(client, reporter, waiting, [planned.send()])
 
 
@@ -62,22 +67,46 @@ def edit_broker(
     broker = client.broker(key.name, namespace=key.namespace or None)
     planned = consent.plan(write)
     consent.ask(reporter, [planned])
-    _store(client, reporter, key, values := secrets(), replace=True)
+    if values := secrets():
+        _ask_to_overwrite(client, reporter, key, values, own=_secrets(broker.get()))
+    _store(client, reporter, key, values, replace=True)
     edited = planned.send()
     # A new secret value under the same name does not change the spec, so nothing else would test it.
     return settle(client, reporter, waiting, [consent.send(reporter, broker.retry) if values else edited])
 
 
-def ask_if_shared(client: Client, reporter: Reporter, broker: Key, secrets: Iterable[str]) -> None:
-    """Get consent before a broker's new login overwrites a secret that something else uses."""
-    lines = [
-        f"{title_of(broker.namespace, name)}, which {key_of(user)} uses too"
-        for name in secrets
-        for user in users_of(client, reporter, broker.namespace or None, name)
-        if key_of(user) != broker
-    ]
+def name_kept_secrets(client: Client, reporter: Reporter, removed: Sequence[Document]) -> None:
+    """Name the secrets that only these brokers used. They are kept, as one may be the only copy of a password."""
+    gone = set(map(key_of, removed))
+    for namespace, name in sorted({(one.metadata.namespace or "", name) for one in removed for name in _secrets(one)}):
+        if gone.issuperset(map(key_of, users_of(client, reporter, namespace or None, name))):
+            word = f"{namespace}/secret/{name}" if namespace else f"global-secret/{name}"
+            reporter.note(f"The {title_of(namespace, name)} is kept. To delete it, run `osb secret remove {word}`.")
+
+
+def _secrets(broker: Document) -> set[str]:
+    return set(secret_names(editable(broker)["spec"]))
+
+
+def _ask_to_overwrite(
+    client: Client, reporter: Reporter, broker: Key, values: Mapping[str, Mapping[str, Any]], own: Collection[str]
+) -> None:
+    """Get consent before a new login replaces the value of any secret but one that this broker alone uses."""
+    namespace, lines = broker.namespace or None, []
+    for name, value in values.items():
+        if _holds_another_value(client, namespace, name, value):
+            title, users = title_of(namespace, name), map(key_of, users_of(client, reporter, namespace, name))
+            shared = [f"{title}, which {key} uses too" for key in users if key != broker]
+            lines += shared if shared or name in own else [f"{title}, which holds another value"]
     if lines:
         reporter.confirm("This overwrites:", lines)
+
+
+def _holds_another_value(client: Client, namespace: str | None, name: str, value: Mapping[str, Any]) -> bool:
+    try:
+        return stored_value(client, namespace, name) not in (None, value)
+    except Failure:  # it is not JSON, or the caller may only write it
+        return True
 
 
 def _store(

@@ -153,7 +153,6 @@ class _BrokerForm(FormPage):
 
     def send(self, reporter: PageReporter) -> str:
         (spec, labels, secrets, confirm), client = self._request(), self.visit.client
-        brokers.ask_if_shared(client, reporter, self._key, secrets)
         if self._current:
             write = self._write(spec, labels, confirm)
             brokers.edit_broker(client, reporter, WaitPolicy(wait=False), self._key, write, lambda: secrets)
