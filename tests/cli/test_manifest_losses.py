@@ -154,7 +154,10 @@ def test_the_policy_in_the_manifests_is_the_one_that_counts(cli, served, tighter
         (instance("db").replace("offering: db, plan: small", "offering: queue"), "immutable"),
         (binding("app", "bd"), "has no instance bd"),
         (binding("app", "db", more=", parameters: {readOnly: 7}"), "spec.parameters.readOnly"),
-        (instance("db", "new: label") + binding("app", "db", more=", parameters: {readOnly: 7}"), "readOnly"),
+        (
+            instance("db", "repo: shop, new: label") + binding("app", "db", more=", parameters: {readOnly: 7}"),
+            "readOnly",
+        ),
     ],
 )
 def test_a_viewers_diff_finds_what_an_editors_does(cli, served, wire, wanted, why):

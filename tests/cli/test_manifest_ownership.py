@@ -75,3 +75,20 @@ def test_what_a_stack_has_retained_is_free(cli):
     cli("provision db --offering db --plan small -l cloudformation/stack=Shop -l cloudformation/retained=true")
     cli("apply -f -", instance("db"))
     assert cli.json("get db")["metadata"]["labels"] == {"repo": "shop"}
+
+
+@pytest.mark.parametrize(("labels", "options"), [("repo: blog", ""), ("", ""), ("app: blog", "--prune -l app=blog")])
+def test_the_label_repo_is_guarded_even_if_the_command_does_not_name_it(cli, labels, options):
+    cli(f"apply -f - {PRUNE}", instance("db"))
+    assert "unchanged" in cli("apply -f -", instance("db"))
+    for command in ("diff -f -", "apply -f - --yes"):
+        assert "instance default/db belongs to repo=shop" in cli.fails(f"{command} {options}", instance("db", labels))
+    assert cli.json("get db")["metadata"]["labels"] == {"repo": "shop"}
+    assert "over from repo=shop" in cli.run(f"apply -f - {options} --take-over", instance("db", labels)).stderr
+
+
+def test_any_other_label_that_a_manifest_replaces_or_drops_is_named(cli):
+    cli("apply -f - --prune -l app=shop", instance("db", "app: shop, team: a, tier: gold"))
+    for command in ("diff", "apply"):
+        report = cli.run(f"{command} -f -", instance("db", "app: blog, tier: gold, new: one")).stderr
+        assert "instance default/db loses app=shop, team=a; a prune by such a label no longer sees it" in report

@@ -59,7 +59,8 @@ class ApplyOptions:
         bool,
         typer.Option(
             "--take-over",
-            help="Take over resources that a stack owns, or that have another value for the label given with -l.",
+            help="Take over resources that a stack owns, or that have another value for the label repo or the label "
+            "given with -l.",
         ),
     ] = False
     confirm: Annotated[

@@ -51,7 +51,7 @@ def apply(
 
     `confirm` overrides deletion protection, and a plan that has drifted. `cascade` lets an unshare or a prune delete
     bindings. `take_over` allows changing a resource that a stack owns, or that has another value for a label of
-    `prune`.
+    `prune` or for the label `repo`.
 
     `prune` holds labels. Resources that have them and are not in the manifests are deleted after everything else has
     succeeded, and pruned instances can be recovered for `recovery_seconds`. Pruning searches `namespace` if it is

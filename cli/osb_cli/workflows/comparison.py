@@ -12,7 +12,7 @@ from osb_cli.resources import Assumptions
 from osb_cli.workflows.consent import PlannedWrite
 from osb_cli.workflows.dependants import guests_disabled_by, with_bindings
 from osb_cli.workflows.manifest_write import ManifestWrite
-from osb_cli.workflows.ownership import other_owner, without_stack_labels
+from osb_cli.workflows.ownership import other_owner, owner_labels, without_stack_labels
 from osb_cli.workflows.plans import Fetched, parameter_schema, plan_for, plan_of, shared_plan
 from osb_cli.workflows.reporter import Action, Reporter, StepTitle, counting
 from osb_platform.model.names import Key, Kind, ProblemCode
@@ -95,6 +95,12 @@ class Difference:
     def keeps_protection(self) -> bool:
         return self._was("deletionProtection") is True and "deletionProtection" not in self.manifest.spec
 
+    @property
+    def lost_labels(self) -> list[str]:
+        """The labels that the manifest drops or gives another value, as `key=value`."""
+        live = without_stack_labels(self.current.metadata.labels) if self.current else {}
+        return [f"{key}={value}" for key, value in sorted(live.items() - self.manifest.labels.items())]
+
     def changes(self, *fields: str) -> bool:
         before = self.before["spec"] if self.before else {}
         return any(before.get(name) != self.after["spec"].get(name) for name in fields)
@@ -170,7 +176,7 @@ class Comparison:
     def _difference(self, manifest: Manifest) -> Difference:
         resource = self.client.resource(manifest.key)
         current = resource.find()
-        taken_from = other_owner(current, self.owner_labels) if current else None
+        taken_from = other_owner(current, owner_labels(manifest.labels, self.owner_labels)) if current else None
         if taken_from and not self.overrides.take_over:
             way_out = "choose another name, or add --take-over"
             raise _ManifestError(f"{manifest.fragment.where()}: {manifest.key} belongs to {taken_from}; {way_out}")

@@ -113,6 +113,8 @@ def _outside(namespace: str, policies: Sequence[PolicyDifference], changes: Sequ
 def _report(reporter: Reporter, change: Difference) -> None:
     if change.taken_from:
         reporter.warn(f"this takes {change.key} over from {change.taken_from}")
+    elif lost := change.lost_labels:
+        reporter.warn(f"{change.key} loses {', '.join(lost)}; a prune by such a label no longer sees it")
     if change.refusal:
         reporter.warn(f"`osb apply` will refuse this: {change.refusal}")
     if change.lifts_protection:

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from osb_platform.model.views import Document
 from osb_platform.support import stack_labels
 
-__all__ = ["other_owner", "stack_of", "without_stack_labels"]
+__all__ = ["other_owner", "owner_labels", "stack_of", "without_stack_labels"]
+
+_REPOSITORY = "repo"
 
 
 def stack_of(document: Document) -> str | None:
@@ -20,6 +22,14 @@ def other_owner(document: Document, labels: Mapping[str, str]) -> str | None:
     live = document.metadata.labels
     others = [f"{key}={live[key]}" for key, value in labels.items() if live.get(key, value) != value]
     return stack_of(document) or ", ".join(others) or None
+
+
+def owner_labels(written: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
+    """Return the labels by which an apply claims a resource: those `given` with `-l`, and always the manifest's `repo`.
+
+    A manifest without that label claims the empty value, which no repository has.
+    """
+    return {_REPOSITORY: written.get(_REPOSITORY, ""), **given}
 
 
 def without_stack_labels(labels: Mapping[str, str]) -> dict[str, str]:
