@@ -140,10 +140,10 @@ def test_the_vault(platform, namespace, kind):
     one, two = (str(uuid.uuid4()) for _ in range(2))
     tags = {"osb:binding": "app"}
     assert (vault.get(namespace), vault.tags(namespace)) == (None, None)
-    arn = vault.put(namespace, one, "1", tags)
+    arn = vault.put(namespace, one, "1", tags, likely_new=True)
     assert vault.put(namespace, one, "1", tags) == arn
     assert vault.get(namespace, two) is None
-    assert vault.put(namespace, two, "2", tags) == arn
+    assert vault.put(namespace, two, "2", tags, likely_new=True) == arn
     vault.tag(namespace, {"osb:uid": "1"})
     assert vault.tags(namespace) == tags | {"osb:uid": "1"}
     with pytest.raises(UnavailableError):

@@ -32,10 +32,29 @@ def run_alone(folder, code, *options):
 
 @pytest.mark.parametrize("name", ["api", "dispatcher", "worker", "sweeper"])
 def test_a_handler_imports_from_the_bundle_alone_and_from_bytecode(unpacked, name):
-    result = run_alone(unpacked, f"from osb_platform.handlers.{name} import handler; assert callable(handler)", "-v")
+    code = f"""
+import gc
+usual = gc.get_threshold()
+from osb_platform.handlers.{name} import handler
+assert callable(handler) and gc.get_threshold() == usual
+"""
+    result = run_alone(unpacked, code, "-v")
     loaded = [line for line in result.stderr.splitlines() if line.startswith("# code object from") and "task" in line]
     assert loaded
     assert [line for line in loaded if ".pyc" not in line] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "unused"),
+    [
+        ("dispatcher", {"pydantic", "httpx"}),
+        ("worker", {"osb_platform.model.views"}),
+        ("sweeper", {"osb_platform.model.views", "httpx"}),
+    ],
+)
+def test_a_handler_loads_no_slow_module_that_it_does_not_use(unpacked, name, unused):
+    loaded = run_alone(unpacked, f"import osb_platform.handlers.{name}; print(*sys.modules)").stdout.split()
+    assert unused.isdisjoint(loaded)
 
 
 def test_what_a_handler_imports_late_is_in_the_bundle_too(unpacked):

@@ -10,9 +10,9 @@ from osb_platform.api import pages
 from osb_platform.api.context import Api, ApiRequest, ApiResponse
 from osb_platform.api.inputs import CountedQuery, ListQuery
 from osb_platform.api.presenter import Presenter, counted_phase, external_id
-from osb_platform.model.names import DNS_LABEL, Key, Kind
+from osb_platform.model.names import DNS_LABEL, Key, Kind, member_key
 from osb_platform.model.record import Record
-from osb_platform.model.resource import Binding, Instance, Resource, member_key
+from osb_platform.model.resource import Binding, Instance, Resource
 from osb_platform.model.views import Document
 from osb_platform.store.counts import instances_in
 from osb_platform.store.formats import UnreadableItemError

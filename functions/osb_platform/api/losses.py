@@ -16,9 +16,9 @@ from osb_platform.api.problems import ProblemError
 from osb_platform.lifecycle.edits import timers
 from osb_platform.lifecycle.operations import roster
 from osb_platform.model.external import Cause
-from osb_platform.model.names import Key, Kind, LossEffect, ProblemCode
+from osb_platform.model.names import Key, Kind, LossEffect, ProblemCode, member_key
 from osb_platform.model.record import Record
-from osb_platform.model.resource import NOTIFICATIONS, Binding, Instance, Link, Resource, member_key
+from osb_platform.model.resource import NOTIFICATIONS, Binding, Instance, Link, Resource
 from osb_platform.model.views import Loss
 from osb_platform.support.jsontext import digest, printable
 

@@ -17,11 +17,11 @@ from osb_platform.lifecycle.secrets import revocation, secret
 from osb_platform.model import views
 from osb_platform.model.catalog import Offering, Plan
 from osb_platform.model.external import Cause, Details, OsbContext, Retiring
-from osb_platform.model.names import BUILT_IN, Key, Phase
+from osb_platform.model.names import BUILT_IN, Key, Phase, guest_of
 from osb_platform.model.operation import Create, Mutation, Operation, Retire
 from osb_platform.model.reasons import Reason
 from osb_platform.model.record import Broker, Condition, Record
-from osb_platform.model.resource import Binding, Instance, Resource, SecretState, guest_of
+from osb_platform.model.resource import Binding, Instance, Resource, SecretState
 from osb_platform.model.steps import Poll
 from osb_platform.store import gate
 from osb_platform.store.credentials import version_of

@@ -1,22 +1,12 @@
 """Finds the route for a request's method and path."""
 
-import re
-
 from osb_platform.api.problems import ProblemError
 from osb_platform.api.routes import ROUTES, ApiRoute
 from osb_platform.model.names import ProblemCode
 from osb_platform.support import hints
 
-_PLACEHOLDER = re.compile(r"\{(\w+)\}")
-
-
-def _pattern(template: str) -> re.Pattern[str]:
-    """Trailing slashes are ignored, except after `/v1/namespaces`: IAM grants `namespaces/*` to other accounts."""
-    return re.compile(_PLACEHOLDER.sub(r"(?P<\1>[^/]+)", template) + ("" if template == "/v1/namespaces" else "/*"))
-
-
-_PATTERNS = {template: _pattern(template) for template in dict.fromkeys(route.path for route in ROUTES)}
-_METHODS = {template: {route.method: route for route in ROUTES if route.path == template} for template in _PATTERNS}
+_SEGMENTS = {route.path: route.path.split("/") for route in ROUTES}
+_METHODS = {template: {route.method: route for route in ROUTES if route.path == template} for template in _SEGMENTS}
 
 
 class MethodNotAllowedError(ProblemError):
@@ -25,11 +15,27 @@ class MethodNotAllowedError(ProblemError):
         self.allowed = allowed
 
 
+def _parameters(template: list[str], path: list[str]) -> dict[str, str] | None:
+    """Return the values of a template's placeholders, or None if the path does not match it."""
+    if len(template) != len(path):
+        return None
+    names = {}
+    for expected, segment in zip(template, path, strict=True):
+        if expected.startswith("{") and segment:
+            names[expected.strip("{}")] = segment
+        elif expected != segment:
+            return None
+    return names
+
+
 def find_route(method: str, path: str) -> tuple[ApiRoute, dict[str, str]]:
     """Returns the route and the values of its path parameters, which the route has yet to validate."""
-    for template, pattern in _PATTERNS.items():
-        if found := pattern.fullmatch(path):
+    # Trailing slashes are ignored, except after `/v1/namespaces`: IAM grants `namespaces/*` to other accounts.
+    trimmed = path.rstrip("/")
+    given = (path if trimmed == "/v1/namespaces" else trimmed).split("/")
+    for template, segments in _SEGMENTS.items():
+        if (names := _parameters(segments, given)) is not None:
             if method not in _METHODS[template]:
                 raise MethodNotAllowedError(path, ", ".join(sorted(_METHODS[template])))
-            return _METHODS[template][method], found.groupdict()
-    raise ProblemError(ProblemCode.NO_SUCH_ROUTE, f"there is no route {path}{hints.choices(path, _PATTERNS)}")
+            return _METHODS[template][method], names
+    raise ProblemError(ProblemCode.NO_SUCH_ROUTE, f"there is no route {path}{hints.choices(path, _SEGMENTS)}")

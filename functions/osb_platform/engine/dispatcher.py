@@ -6,8 +6,7 @@ from typing import Protocol
 
 from osb_platform.engine.messages import WorkerInput
 from osb_platform.engine.telemetry import Telemetry
-from osb_platform.model.names import Key, Kind, Route
-from osb_platform.model.resource import member_key
+from osb_platform.model.names import Key, Kind, Route, member_key
 from osb_platform.store.table import UnavailableError
 
 Image = Mapping[str, str | int]

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from osb_platform.broker.redaction import MISSING, Private
 from osb_platform.engine.services import Services
 from osb_platform.model.external import InputSecret
-from osb_platform.model.names import Key
+from osb_platform.model.names import Key, guest_of, member_key
 from osb_platform.model.operation import Addressed, Adopt, Create, Update
-from osb_platform.model.resource import Binding, Instance, Resource, guest_of, member_key
+from osb_platform.model.resource import Binding, Instance, Resource
 from osb_platform.model.steps import Fetch
 from osb_platform.store.formats import UnreadableItemError
 from osb_platform.store.inputs import InputError

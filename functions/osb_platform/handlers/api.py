@@ -7,9 +7,11 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from osb_platform.api import app
 from osb_platform.api.context import Api
-from osb_platform.handlers import environment
+from osb_platform.handlers import environment, imports_done
 from osb_platform.handlers.telemetry import LambdaTelemetry
 from osb_platform.support.runtime import Runtime
+
+imports_done()
 
 
 @cache

@@ -7,10 +7,12 @@ from typing import Any
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from osb_platform.engine.dispatcher import StreamRecord, dispatch
-from osb_platform.handlers import environment
+from osb_platform.handlers import environment, imports_done
 from osb_platform.handlers.outlets import AwsOutlets
 from osb_platform.handlers.telemetry import LambdaTelemetry
 from osb_platform.store.dynamo import plain
+
+imports_done()
 
 
 @cache

@@ -14,13 +14,15 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from osb_platform.engine.gatekeeper import Gatekeeper
 from osb_platform.engine.messages import WorkerInput
 from osb_platform.engine.sweeper import Sweeper
-from osb_platform.handlers import environment
+from osb_platform.handlers import environment, imports_done
 from osb_platform.handlers.telemetry import LambdaTelemetry
 from osb_platform.model import names
 from osb_platform.model.names import DNS_LABEL, Key, Kind
 from osb_platform.store.records import Records
 from osb_platform.store.upgrades import Upgrades
 from osb_platform.support.runtime import Runtime
+
+imports_done()
 
 _SPARE_SECONDS = 10
 

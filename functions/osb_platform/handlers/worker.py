@@ -10,10 +10,12 @@ from osb_platform.broker.invocations import Invocations
 from osb_platform.engine.messages import WorkerInput
 from osb_platform.engine.services import Services
 from osb_platform.engine.worker import work
-from osb_platform.handlers import environment
+from osb_platform.handlers import environment, imports_done
 from osb_platform.handlers.telemetry import LambdaTelemetry
 from osb_platform.protocol.profiles import Deployment
 from osb_platform.support.runtime import Runtime
+
+imports_done()
 
 
 @cache

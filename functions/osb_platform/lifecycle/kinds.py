@@ -13,18 +13,8 @@ from osb_platform.lifecycle.secrets import secret
 from osb_platform.model import operation as op
 from osb_platform.model.external import ExternalResource
 from osb_platform.model.limits import RETIRING_IDS
-from osb_platform.model.names import Kind
-from osb_platform.model.resource import (
-    Binding,
-    Instance,
-    Intents,
-    Link,
-    Obstacle,
-    Renewal,
-    Resource,
-    SecretState,
-    guest_of,
-)
+from osb_platform.model.names import Kind, guest_of
+from osb_platform.model.resource import Binding, Instance, Intents, Link, Obstacle, Renewal, Resource, SecretState
 from osb_platform.support import secret_paths
 
 Work = type[op.Operation] | None

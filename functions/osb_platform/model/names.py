@@ -59,6 +59,15 @@ EVENT_DELIVERED = "EventDelivered"
 """A self-test's history gets this entry for each of its events that comes back from the bus."""
 
 
+def member_key(instance: Key, member: str) -> Key:
+    return Key(Kind.BINDING, guest_of(member) or instance.namespace, member.rpartition("/")[2])
+
+
+def guest_of(member: str) -> str:
+    """Return the namespace of a binding in a roster, or an empty string if it is the instance's own."""
+    return member.rpartition("/")[0]
+
+
 class SelfTestPlan(StrEnum):
     SYNCHRONOUS = "synchronous"
     ASYNCHRONOUS = "asynchronous"

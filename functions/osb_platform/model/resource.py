@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from osb_platform.model.catalog import Plan
 from osb_platform.model.external import Cause, ExternalResource, InputSecret, OsbContext, Retiring
-from osb_platform.model.names import BUILT_IN, SELF_TEST, USER_PROVIDED, Key, Kind
+from osb_platform.model.names import BUILT_IN, SELF_TEST, USER_PROVIDED, Key, Kind, guest_of
 from osb_platform.model.operation import BindingOperation, InstanceOperation, Mutation, Operation
 from osb_platform.model.record import Caller, Condition, Record
 from osb_platform.model.specs import BindingSpec, InstanceSpec, JsonObject, ResourceSpec
@@ -205,15 +205,6 @@ class Link(IntFlag):
 
 NOTIFICATIONS = Link.CASCADE_PENDING.value | Link.OUTDATED.value | Link.RESTORE_PENDING.value
 """The flags that the instance sets, and that the binding clears as it processes them."""
-
-
-def member_key(instance: Key, member: str) -> Key:
-    return Key(Kind.BINDING, guest_of(member) or instance.namespace, member.rpartition("/")[2])
-
-
-def guest_of(member: str) -> str:
-    """Return the namespace of a binding in a roster, or an empty string if it is the instance's own."""
-    return member.rpartition("/")[0]
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,11 +3,12 @@
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
-from pydantic.alias_generators import to_camel
+from pydantic import Field
 
+from osb_platform.model.event_views import EventView, FeedEventView
 from osb_platform.model.names import Health, Kind, LossEffect, Phase
 from osb_platform.model.specs import BindingSpec, BrokerSpec, InstanceSpec, JsonObject, Owner, Policy, unset
+from osb_platform.model.view_base import View
 
 __all__ = [
     "AbandonedBindingView",
@@ -46,12 +47,6 @@ __all__ = [
 ]
 
 T = TypeVar("T")
-
-
-class View(BaseModel):
-    model_config = ConfigDict(
-        alias_generator=to_camel, serialize_by_alias=True, validate_by_name=True, frozen=True, defer_build=True
-    )
 
 
 class Metadata(View):
@@ -133,7 +128,7 @@ class ResourceStatus(Status):
     check_error: str | None = Field(default=None, description="Why the last check was not completed; also a warning")
     operation: OperationView | None
     retiring: list[str] = Field(description="External ids that are no longer wanted and not yet known to be gone")
-    warnings: list[str] = []
+    warnings: list[str] = Field(default=[])
     adopted_id: str | None = Field(default=None, description="The external id under which it was adopted, if it was")
     app_guid: str | None = Field(default=None, description="The application that binds name, if an adoption set it")
 
@@ -307,46 +302,6 @@ class PlanView(View):
     broken_schemas: dict[str, str] = Field(default={}, description="Why one of `schemas` is null although it was given")
     removed: bool
     default_parameters: JsonObject = _default_parameters("for a new instance")
-
-
-class EventView(View):
-    """One entry of a resource's history. It is also the detail of an event on the bus."""
-
-    id: str
-    time: datetime
-    type: str = Field(
-        description="A published detail type; else `Requested` (by a user), `StatusChanged`, "
-        "`OldCredentialsUnbound` or `LoginChanged`"
-    )
-    kind: Kind
-    namespace: str | None
-    name: str
-    uid: str
-    generation: int
-    phase: Phase
-    reason: str
-    message: str
-    caller: str
-
-
-class FeedEventView(View):
-    """An entry of any resource's history, or a policy change.
-
-    A policy change has no uid, generation, phase or reason.
-    """
-
-    id: str
-    time: datetime
-    type: str = Field(description="As in a resource's history; or `PolicyChanged`")
-    kind: Kind | Literal["Policy"]
-    namespace: str | None
-    name: str
-    uid: str | None = None
-    generation: int | None = None
-    phase: Phase | None = None
-    reason: str | None = None
-    message: str
-    caller: str
 
 
 def _left_out_if_empty(description: str) -> Any:

@@ -6,7 +6,7 @@ table from an earlier release needs no new index.
 
 from collections.abc import Iterator
 
-from osb_platform.model.views import FeedEventView
+from osb_platform.model.event_views import FeedEventView
 from osb_platform.store.formats import UnreadableItemError
 from osb_platform.store.table import Due, ItemKey, Table
 

@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 
 from osb_platform.lifecycle.gate import health
 from osb_platform.lifecycle.reporting.events import REQUESTED, Event
+from osb_platform.model.event_views import EventView, FeedEventView
 from osb_platform.model.names import SELF_TEST_EVENT, EventType, Key, Kind
 from osb_platform.model.record import Record
 from osb_platform.model.resource import Resource
 from osb_platform.model.specs import DAY
-from osb_platform.model.views import EventView, FeedEventView
 from osb_platform.store import feed
 from osb_platform.store.formats import FORMAT_VERSION, UnreadableItemError
 from osb_platform.store.table import Item, ItemKey, Table, items

@@ -12,12 +12,12 @@ from osb_platform.lifecycle.secrets import revocation
 from osb_platform.model.catalog import Plan
 from osb_platform.model.external import Cause
 from osb_platform.model.limits import RETIRING_IDS
-from osb_platform.model.names import Phase
+from osb_platform.model.names import Phase, guest_of
 from osb_platform.model.names import ProblemCode as Code
 from osb_platform.model.operation import CheckBinding, CheckInstance, Create, Deprovision, Effect, Unbind, Update
 from osb_platform.model.reasons import Reason
 from osb_platform.model.record import Caller, Condition, Deletion, Record
-from osb_platform.model.resource import Binding, Instance, Intents, Link, Resource, Timer, guest_of
+from osb_platform.model.resource import Binding, Instance, Intents, Link, Resource, Timer
 from osb_platform.model.specs import ResourceSpec
 from osb_platform.model.steps import Poll
 

@@ -10,8 +10,9 @@ from dataclasses import replace
 
 from osb_platform.lifecycle.pacing import REFUSED_FAILURES
 from osb_platform.lifecycle.secrets import revocation
+from osb_platform.model.names import guest_of
 from osb_platform.model.operation import Deprovision
-from osb_platform.model.resource import NOTIFICATIONS, Binding, Instance, Link, Obstacle, Resource, guest_of
+from osb_platform.model.resource import NOTIFICATIONS, Binding, Instance, Link, Obstacle, Resource
 from osb_platform.model.steps import Send
 from osb_platform.support.hints import abridged
 

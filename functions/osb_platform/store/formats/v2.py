@@ -1,7 +1,8 @@
 """The upgrade from format 2. Only instances changed their shape; other items gained optional fields."""
 
+from osb_platform.model.names import guest_of
 from osb_platform.model.record import UNKNOWN_CALLER
-from osb_platform.model.resource import Instance, Link, guest_of
+from osb_platform.model.resource import Instance, Link
 from osb_platform.model.specs import JsonObject
 
 
