@@ -7,6 +7,7 @@ import pytest
 
 from tests.core.stage import DAY, HOUR, Handle, Stage
 from tests.simulation import snapshots
+from tests.support.broker import offering
 
 _LINES = (Path(__file__).with_name("formats") / "2-features.jsonl").read_text().splitlines()
 SCENES = {scene["scene"]: scene for scene in map(json.loads, _LINES)}
@@ -117,6 +118,7 @@ def test_shaped_secrets_keep_their_names_through_a_rotation_and_go_with_their_bi
 )
 def test_parked_work_goes_on(upgraded, scene, instances, bindings):
     stage = upgraded(scene)
+    stage.broker.services = stage.broker.services or [offering("db")]  # or the edit's relist would remove the plan
     stage.configure(paused=False)
     stage.run(2 * HOUR)
     phases = [[one.status.phase for one in stage.ok("GET", plural).items] for plural in ("instances", "bindings")]
