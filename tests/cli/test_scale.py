@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
@@ -10,6 +11,7 @@ from osb_cli.main import app
 from tests.cli import scaling
 from tests.cli.manifests import manifests
 from tests.core.counting import SPEC
+from tests.support.broker import Broker, offering
 
 TERMINAL = {"TTY_COMPATIBLE": "1", "TTY_INTERACTIVE": "1", "TERM": "xterm"}
 
@@ -34,10 +36,10 @@ def test_usage_needs_no_more_memory_for_more_instances():
     assert peaks[40] - peaks[2] < 10 * 60_000
 
 
-def _own_broker(stage, namespace, name="own"):
+def _own_broker(stage, namespace, name="own", url="https://broker.example"):
     stage.ok("PUT", f"/policies/{namespace}", {"allowBrokers": True})
     stage.put_secret(f"namespaces/{namespace}/inputs/auth", stage.vault.get("osb/brokers/auth").value)
-    spec = {"url": "https://broker.example", "authSecret": "auth", "relistSeconds": 0}
+    spec = {"url": url, "authSecret": "auth", "relistSeconds": 0}
     stage.ok("PUT", f"/namespaces/{namespace}/brokers/{name}", {"spec": spec})
     stage.run(1)
 
@@ -113,6 +115,28 @@ def test_completion_reads_only_the_names_that_start_alike(wire, client, cli):
     result = CliRunner().invoke(app, env=cli.environment | words, prog_name="osb")
     assert result.stdout.split() == ["orders", "other"]
     assert "prefix=o&" in wire.requests[-1].target
+
+
+@pytest.mark.parametrize(("read_seconds", "pause"), [(0.1, 0.5), (4, 12), (100, 60)])
+def test_a_watch_rests_longer_after_a_slow_read(served, cli, monkeypatch, read_seconds, pause):
+    reads, pauses = [], []
+
+    def sleep(seconds):
+        pauses.append(seconds)
+        raise KeyboardInterrupt
+
+    served.rewrite = lambda target, document: reads.append(read_seconds) or document
+    monkeypatch.setattr("osb_cli.commands.watch.time", SimpleNamespace(sleep=sleep, monotonic=lambda: sum(reads)))
+    cli.run("get instances -A --watch", exit_code=130)
+    assert pauses == [pause]
+
+
+def test_an_export_judges_each_instance_by_its_own_broker(served, client, cli):
+    own = Broker([offering("db", bindings_retrievable=False)], served.now)
+    served.hosts["https://own.example"] = own
+    served.direct(lambda stage: _own_broker(stage, "b", "main", "https://own.example"))
+    _populate(served, client, ["a", "b", "c"])
+    assert cli.json("export")["notRetrievable"] == ["b/db"]
 
 
 def test_usage_fails_if_a_namespace_is_missing_from_the_totals(served, client, cli):

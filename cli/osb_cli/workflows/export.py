@@ -97,7 +97,8 @@ def _not_retrievable(client: Client, brokers: list[BrokerView], instances: list[
 
     @cache
     def offered(namespace: str) -> dict[tuple[str, str | None], bool]:
-        return {(one.broker, one.id): one.bindings_retrievable for one in client.offerings(namespace)}
+        own_last = sorted(client.offerings(namespace), key=lambda one: one.broker_namespace == namespace)
+        return {(one.broker, one.id): one.bindings_retrievable for one in own_last}
 
     def is_retrievable(namespace: str, offering: tuple[str, str | None]) -> bool:
         if namespace not in own and offering not in shared:

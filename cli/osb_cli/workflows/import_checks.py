@@ -174,10 +174,12 @@ class ImportChecks:
             return None
         offerings, _ = self._catalog(key.namespace)
         own = (instance.status.broker, instance.status.service_id)
-        return any(one.bindings_retrievable for one in offerings if (one.broker, one.id) == own)
+        return next((one.bindings_retrievable for one in offerings if (one.broker, one.id) == own), False)
 
     def _read_catalog(self, namespace: str) -> tuple[list[OfferingView], list[PlanView]]:
-        return list(self._client.offerings(namespace)), list(self._client.plans(namespace))
+        """The namespace's own offerings come first, because they hide those of a global broker of the same name."""
+        offerings = sorted(self._client.offerings(namespace), key=lambda one: one.broker_namespace != namespace)
+        return offerings, list(self._client.plans(namespace))
 
 
 def _is_user_provided(transfer: Transfer) -> bool:
