@@ -40,7 +40,8 @@ def served() -> Iterator[tuple[dict[str, str], dict[str, Json], list[str]]]:
     with Stage() as stage, Server(partial(_respond, stage, calls)) as server:
         stage.api.guard = Guard(allow_http=True, allowed_cidrs=(ip_network(_LOOPBACK),))
         stage.register(url=server.url)
-        list(Upgrades(stage.table).outdated())  # as the first sweep after a deployment does
+        for now in (0, stage.clock.time):  # as the sweeps after a deployment do; one pass waits before it starts
+            list(Upgrades(stage.table).outdated(now))
         stage.ok("PUT", f"instances/{_PENDING.name}", {"spec": SPEC})
         yield _environment(server.url), _events(stage), calls
 
