@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from aws_cdk import Aws, Stack, Token
+from aws_cdk import Aws, RemovalPolicy, Stack, Token
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_secretsmanager as secretsmanager
@@ -18,6 +18,7 @@ from osb_aws_broker.offering import Offering
 from osb_infra import offering_set
 from osb_infra.access import PlatformAccess
 from osb_infra.custom_resources.instance_stacks import Template
+from osb_infra.custom_resources.service_roles import POLICY_NAME
 from osb_infra.offering_set import Versions
 from osb_infra.offerings import SHIPPED, compile_file, compile_shipped
 from osb_infra.options import Options
@@ -86,8 +87,10 @@ class AwsBroker(Construct):
         publisher = Publisher(self, "Publisher", names)
         check = publisher.check(versions, network)
         self.service_roles = {one.name: self._service_role(one, names) for one in versions}
-        for role in self.service_roles.values():
-            role.node.add_dependency(check)
+        cleanups = {name: publisher.role_cleanup(name) for name in self.service_roles}
+        for name, role in self.service_roles.items():
+            cleanups[name].node.add_dependency(check)
+            role.node.add_dependency(cleanups[name])
         role_arns = {name: role.role_arn for name, role in self.service_roles.items()}
         self.template_bucket, self.index_key = publisher.bucket, publisher.publish(versions, role_arns, settings)
 
@@ -121,7 +124,7 @@ class AwsBroker(Construct):
         )
 
         self.registration = publisher.register(platform if register else None, self.url, self.index_key)
-        self.registration.node.add_dependency(handler, invoke, groups, platform)
+        self.registration.node.add_dependency(handler, invoke, groups, platform, *cleanups.values())
 
     def _own_names(self) -> Names:
         """The names of the instances' stacks derive from this stack's name."""
@@ -190,7 +193,8 @@ class AwsBroker(Construct):
         resource = role.node.default_child
         assert isinstance(resource, iam.CfnRole)
         document = _policy(versions.rights(names, Aws.PARTITION, Aws.REGION, Aws.ACCOUNT_ID))
-        resource.policies = [iam.CfnRole.PolicyProperty(policy_name="Resources", policy_document=document)]
+        resource.policies = [iam.CfnRole.PolicyProperty(policy_name=POLICY_NAME, policy_document=document)]
+        role.apply_removal_policy(RemovalPolicy.RETAIN)
         return role
 
     def _login(self, name: str | None) -> secretsmanager.Secret:

@@ -196,6 +196,34 @@ def test_the_construct_registers_the_broker_and_strands_no_instance(own_platform
     assert [role for role in roles if Names.of_broker("Services").prefix in role["RoleName"]] == []
 
 
+def test_a_construct_that_leaves_its_stack_keeps_the_roles_of_its_instances(own_platform, tmp_path):
+    platform, osb, attempts = own_platform, Cli(own_platform.endpoint_file, "shop"), iter(range(9))
+    prefix = f"service-{Names.of_broker('Stays').prefix}-"
+
+    def roles_after_deploying(with_broker):
+        app = new_app(tmp_path / f"out{next(attempts)}")
+        stack = aws_cdk.Stack(app, "Stays")
+        aws_cdk.CfnResource(stack, "Other", type="AWS::SNS::Topic")
+        if with_broker:
+            access = PlatformAccess.from_stack_name(stack, "Platform")
+            AwsBroker(stack, "Broker", platform=access, shipped=["queue", "topic"])
+        app.synth()
+        result = platform.cdk("deploy", "--app", app.outdir, *APPROVED)
+        assert result.returncode == 0, result.stdout
+        iam = platform.aws("iam")
+        names = [role["RoleName"] for role in iam.list_roles()["Roles"] if role["RoleName"].startswith(prefix)]
+        assert all(iam.get_role_policy(RoleName=name, PolicyName="Resources") for name in names)
+        return {name.removeprefix(prefix).split("-")[0] for name in names}
+
+    assert roles_after_deploying(with_broker=True) == {"queue", "topic"}
+    osb("provision alerts --offering topic --plan standard")
+    assert roles_after_deploying(with_broker=False) == {"topic"}
+    assert roles_after_deploying(with_broker=True) == {"queue", "topic"}
+    osb("deprovision alerts --yes")
+    assert roles_after_deploying(with_broker=False) == set()
+    eventually(lambda: platform.client.broker("aws").find() is None)
+
+
 def test_removing_the_platform_deletes_no_instance(own_platform):
     aws, cloudformation = AwsServices(own_platform, "shop"), own_platform.aws("cloudformation")
     role = aws.role("shop")

@@ -194,15 +194,17 @@ def test_the_function_reaches_nothing_else(stack, evaluator, settings):
     assert evaluator.allowed(stack.policies_of("BrokerHandler"), forbidden) == set()
 
 
-def test_the_publisher_can_change_only_its_own_broker_and_bucket(stack, evaluator, settings):
+def test_the_publisher_can_change_only_its_own_broker_bucket_and_roles(stack, evaluator, settings):
     file = f"arn:aws:s3:::{settings.template_bucket}/1a2b/index.json"
     routes = [f"{method}/v1/brokers/aws" for method in ("GET", "PUT", "PATCH", "DELETE")] + ["POST/v1/brokers/aws/sync"]
     job = {*(Request("execute-api:Invoke", f"{API}/{route}") for route in routes)}
     job |= requests("s3:PutObject DeleteObject", file) | requests("cloudformation:GetTemplate DescribeStacks", STACK)
+    job |= requests("iam:DeleteRole DeleteRolePolicy", SERVICE_ROLE)
     others = ("PUT/v1/brokers/other", "PUT/v1/brokers/aws-2", "DELETE/v1/namespaces/shop/instances/aws")
     forbidden = {*(Request("execute-api:Invoke", f"{API}/{route}") for route in others)}
     forbidden |= requests("cloudformation:DeleteStack UpdateStack", STACK) | requests("s3:DeleteObject", f"{BUCKET}/a")
     forbidden |= requests("secretsmanager:GetSecretValue", settings.login_secret)
+    forbidden |= requests("iam:CreateRole PutRolePolicy PassRole", SERVICE_ROLE) | requests("iam:DeleteRole", WORKER)
     assert evaluator.allowed(stack.policies_of("PublisherHandler"), job | forbidden) == job
 
 
@@ -241,6 +243,10 @@ def test_a_refused_check_changes_no_role_and_a_refused_deletion_keeps_everything
 
     (check,), (registration,) = map(stack.template.resources, ("OsbOfferingCheck", "OsbBrokerRegistration"))
     assert all(check in needs(role) for role in stack.template.resources("IAM::Role", "ServiceRole"))
+    for name in stack.template.resources("IAM::Role", "ServiceRole"):
+        (cleanup,) = needs(name) & stack.template.resources("OsbServiceRoleCleanup").keys()
+        assert resources[cleanup]["Properties"]["RoleName"] == resources[name]["Properties"]["RoleName"]
+        assert resources[name]["DeletionPolicy"] == "Retain"
     assert resources.keys() - needs(registration) == {registration}
 
 

@@ -1,4 +1,4 @@
-"""The three custom resources in the AWS broker's stack, in the order of a deployment: check, publish and register."""
+"""The custom resources in the AWS broker's stack, in the order of a deployment."""
 
 import hashlib
 import json
@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import boto3
 from botocore.exceptions import ClientError
 
+from . import service_roles
 from .api import ChangedMeanwhile, Refused
 from .cloudformation import NEVER_CREATED, fail, log, succeed
 from .instance_stacks import instance_stacks, refusals, some_of, template_of
@@ -17,6 +18,7 @@ from .registration import Registration
 from .stack import IAM_DELAY_SECONDS, Stack
 
 CHECK, PUBLICATION, REGISTRATION = "Custom::OsbOfferingCheck", "Custom::OsbOfferings", "Custom::OsbBrokerRegistration"
+ROLE_CLEANUP = "Custom::OsbServiceRoleCleanup"
 INDEX_FILE = "index.json"
 
 Event = Mapping[str, Any]
@@ -44,6 +46,26 @@ def _check(event: Event) -> str:
         if reasons := refusals(properties["Offerings"], deployed, stacks, partial(template_of, cloudformation)):
             raise Refused("; ".join(reasons))
     return "check"
+
+
+def _clean_up_role(event: Event) -> str:
+    """A service role depends on this resource, which is therefore created before it and deleted after it is retained.
+
+    A Create makes room for the role, if an earlier removal left one. The instances' stacks know only its name.
+    """
+    cloudformation, properties = boto3.client("cloudformation"), event["ResourceProperties"]
+    role: str = properties["RoleName"]
+    if event["RequestType"] == "Update" or event.get("PhysicalResourceId") == NEVER_CREATED:
+        return role
+    if _once_allowed(partial(service_roles.is_in_stack, cloudformation, event["StackId"], role)):
+        return role
+    if event["RequestType"] == "Delete":
+        stacks = _once_allowed(partial(instance_stacks, cloudformation, properties["Prefix"]))
+        if instances := [one.instance for one in stacks if one.offering == properties["Offering"]]:
+            log(f"The role {role} is retained, because these instances need it: {some_of(instances)}")
+            return role
+    _once_allowed(partial(service_roles.delete, boto3.client("iam"), role))
+    return role
 
 
 def _publish(event: Event) -> str:
@@ -102,7 +124,7 @@ def _register(event: Event) -> str:
     return "registration"
 
 
-_RESOURCES = {CHECK: _check, PUBLICATION: _publish, REGISTRATION: _register}
+_RESOURCES = {CHECK: _check, ROLE_CLEANUP: _clean_up_role, PUBLICATION: _publish, REGISTRATION: _register}
 
 
 def _blocks_a_rollback(event: Event) -> bool:

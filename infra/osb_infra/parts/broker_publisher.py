@@ -14,7 +14,7 @@ from constructs import Construct
 from osb_aws_broker.names import BROKER_NAME, Names
 from osb_infra.access import PlatformAccess
 from osb_infra.custom_resources import aws_broker as handler
-from osb_infra.offering_set import Versions, check_properties
+from osb_infra.offering_set import Versions, check_properties, service_role_name, service_role_pattern
 from osb_infra.options import Options
 from osb_infra.parts.broker_rights import stacks_arn
 from osb_infra.parts.function import Function, custom_resource_code
@@ -52,6 +52,15 @@ class Publisher(Construct):
         self._function.allow("cloudformation", "GetTemplate", [stacks_arn(self._names)])
         described = check_properties(offerings, network)
         return self._resource("Check", handler.CHECK, Prefix=self._names.prefix, Offerings=described)
+
+    def role_cleanup(self, offering: str) -> CustomResource:
+        """Delete an offering's retained service role, unless its instances still need it."""
+        roles = f"arn:{Aws.PARTITION}:iam::{Aws.ACCOUNT_ID}:role/{service_role_pattern(self._names)}"
+        self._function.allow("iam", "DeleteRole DeleteRolePolicy", [roles])
+        self._function.allow("cloudformation", "ListStackResources", [Aws.STACK_ID])
+        role_name = service_role_name(self._names, offering, Aws.REGION)
+        properties = {"Prefix": self._names.prefix, "Offering": offering, "RoleName": role_name}
+        return self._resource(f"RoleCleanup-{offering}", handler.ROLE_CLEANUP, **properties)
 
     def publish(self, offerings: Sequence[Versions], role_arns: Mapping[str, str], settings: Mapping[str, str]) -> str:
         """Copy the templates from the CDK's asset bucket, whose old files may be collected. Return the index's key."""
