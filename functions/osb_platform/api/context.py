@@ -1,7 +1,7 @@
 """The request, the response and the dependencies of a route, and the transaction loop through which routes write."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Generic, TypeVar, cast
 
 from pydantic import BaseModel
@@ -23,6 +23,7 @@ from osb_platform.store.catalogs import Catalogs
 from osb_platform.store.policies import Policies
 from osb_platform.store.records import Change, Records
 from osb_platform.store.table import ConflictError, Table
+from osb_platform.support.frozen import Frozen
 from osb_platform.support.runtime import Runtime
 
 Q = TypeVar("Q", bound=Query, covariant=True)
@@ -33,8 +34,7 @@ _RETRY_SECONDS = 20
 """API Gateway times out after 29 seconds."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ApiRequest(Generic[Q]):
+class ApiRequest(Frozen, Generic[Q], kw_only=True):
     caller: Caller
     at: float
     """When the request arrived. The timers that it starts count from this time."""
@@ -54,8 +54,7 @@ class ApiRequest(Generic[Q]):
         return Key(self.kind, self.namespace, self.name)
 
 
-@dataclass(frozen=True, slots=True)
-class ApiResponse:
+class ApiResponse(Frozen):
     status: int
     view: BaseModel | None = None
 

@@ -7,7 +7,7 @@ of its own. An instance's roster has all that is needed about its bindings, so n
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -20,11 +20,11 @@ from osb_platform.model.names import Key, Kind, LossEffect, ProblemCode, member_
 from osb_platform.model.record import Record
 from osb_platform.model.resource import NOTIFICATIONS, Binding, Instance, Link, Resource
 from osb_platform.model.views import Loss
+from osb_platform.support.frozen import Frozen
 from osb_platform.support.jsontext import digest, printable
 
 
-@dataclass(frozen=True, slots=True)
-class Losses:
+class Losses(Frozen):
     items: list[Loss]
     token: str
     needs_consent: bool
@@ -61,8 +61,7 @@ class _Scheduled(NamedTuple):
     timer: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class _Entry:
+class _Entry(Frozen):
     """One loss, before another namespace's bindings are counted together."""
 
     kind: Kind

@@ -1,7 +1,6 @@
 """The table of routes. The router and the OpenAPI document are both built from it."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any, get_origin
 
 from pydantic import BaseModel
@@ -26,12 +25,12 @@ from osb_platform.model.adoption import Adoption
 from osb_platform.model.names import Kind
 from osb_platform.model.record import Caller
 from osb_platform.model.specs import Policy
+from osb_platform.support.frozen import Frozen
 
 ModelType = type[BaseModel]
 
 
-@dataclass(frozen=True, slots=True)
-class ApiRoute:
+class ApiRoute(Frozen):
     method: str
     path: str
     summary: str

@@ -1,7 +1,7 @@
 """Reads a broker's response: first the status, then whatever is usable in the body. `null` means absent."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
@@ -16,6 +16,7 @@ from osb_platform.model.names import EXTRAS_KEY
 from osb_platform.model.specs import JsonObject
 from osb_platform.protocol.exchanges import Answer, State
 from osb_platform.support import jsontext
+from osb_platform.support.frozen import Frozen
 
 T = TypeVar("T")
 
@@ -32,8 +33,7 @@ class About(Enum):
     OTHER = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
+class Reading(Frozen):
     answer: Answer
     credentials: JsonObject = field(default_factory=dict, repr=False)
     """The values that belong in a binding's secret."""

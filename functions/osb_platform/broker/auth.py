@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from urllib.parse import urlsplit
 
 from osb_platform.broker import oauth
@@ -13,6 +13,7 @@ from osb_platform.model.specs import JsonObject
 from osb_platform.protocol.exchanges import NotSent
 from osb_platform.support import jsontext
 from osb_platform.support.cache import Cache
+from osb_platform.support.frozen import Frozen
 from osb_platform.support.runtime import Runtime
 
 ReadSecret = Callable[[str, str, bool], JsonObject]
@@ -38,8 +39,7 @@ class _BadSecretError(AuthError):
     """The secret was read, but its contents do not work."""
 
 
-@dataclass(frozen=True, slots=True)
-class Access:
+class Access(Frozen):
     trust: Trust
     authorization: str | None = field(default=None, repr=False)
     secrets: tuple[str, ...] = field(default=(), repr=False)
@@ -57,8 +57,7 @@ def _basic(username: str, password: str) -> str:
     return base64.b64encode(f"{username}:{password}".encode()).decode()
 
 
-@dataclass(frozen=True, slots=True)
-class _Secrets:
+class _Secrets(Frozen):
     """The secrets that a broker's spec names. Each is empty if the spec names none."""
 
     login: JsonObject = field(repr=False)

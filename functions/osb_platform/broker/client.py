@@ -3,7 +3,7 @@
 import base64
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from urllib.parse import quote, urlencode
 
 from osb_platform import __version__
@@ -17,11 +17,11 @@ from osb_platform.model.specs import JsonObject
 from osb_platform.protocol.exchanges import NoAnswer, NotSent
 from osb_platform.protocol.profiles import identity
 from osb_platform.support import jsontext
+from osb_platform.support.frozen import Frozen
 from osb_platform.support.runtime import Runtime
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class OsbRequest:
+class OsbRequest(Frozen, kw_only=True):
     method: str
     path: str
     query: Mapping[str, str] = field(default_factory=dict)
@@ -32,8 +32,7 @@ class OsbRequest:
     rereads_secrets: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class OsbResponse:
+class OsbResponse(Frozen):
     response: HttpResponse
     request_id: str
     secrets: tuple[str, ...] = field(repr=False)

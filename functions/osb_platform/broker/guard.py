@@ -1,9 +1,9 @@
 """Restricts where requests may go. Users supply a broker's URL, and the worker may run inside a private network."""
 
-from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
 from urllib.parse import urlsplit
 
+from osb_platform.support.frozen import Frozen
 from osb_platform.support.function_arns import FUNCTION_ARN, SCHEME
 
 _NAT64 = IPv6Network("64:ff9b::/96")
@@ -13,14 +13,12 @@ class RefusedAddressError(Exception):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class BrokerFunction:
+class BrokerFunction(Frozen):
     arn: str
     region: str
 
 
-@dataclass(frozen=True, slots=True)
-class Guard:
+class Guard(Frozen):
     allow_http: bool = False
     allowed_cidrs: tuple[IPv4Network | IPv6Network, ...] = ()
     account: str = ""

@@ -1,7 +1,7 @@
 """The OAuth 2 client-credentials grant (RFC 6749, section 4.4), and what a token server's answer means."""
 
 import base64
-from dataclasses import dataclass, field
+from dataclasses import field
 from urllib.parse import quote_plus, urlencode
 
 from osb_platform.broker.answers import retry_after
@@ -14,6 +14,7 @@ from osb_platform.model.specs import DAY, JsonObject
 from osb_platform.protocol.exchanges import NotSent
 from osb_platform.support import jsontext
 from osb_platform.support.cache import Cache
+from osb_platform.support.frozen import Frozen
 from osb_platform.support.runtime import Runtime
 
 OPTIONS = ("scope", "audience", "resource")
@@ -26,8 +27,7 @@ _CLIENT_ERRORS = ("invalid_client", "unauthorized_client")
 """A server may give these with a 400 in place of a 401 (section 5.2)."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Client:
+class Client(Frozen, kw_only=True):
     token_url: str
     id: str
     secret: str = field(repr=False)
@@ -40,14 +40,12 @@ class Client:
         return base64.b64encode(f"{quote_plus(self.id)}:{quote_plus(self.secret)}".encode()).decode()
 
 
-@dataclass(frozen=True, slots=True)
-class Token:
+class Token(Frozen):
     value: str = field(repr=False)
     seconds: float
 
 
-@dataclass(frozen=True, slots=True)
-class Refusal:
+class Refusal(Frozen):
     reason: Reason
     status: int
     error: str | None

@@ -5,10 +5,10 @@ import html
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from urllib.parse import quote, quote_plus, unquote
 
 from osb_platform.support import jsontext
+from osb_platform.support.frozen import Frozen
 
 REDACTED = "[redacted]"
 WITHHELD = "[withheld, because the secrets to redact from it could not be read]"
@@ -84,8 +84,7 @@ def _identifiers(values: Iterable[object]) -> set[str]:
     return named - {value for key, value in texts if not _IDENTIFYING.search(key)}
 
 
-@dataclass(frozen=True, slots=True)
-class Private:
+class Private(Frozen):
     """Values, such as another namespace's parameters, that are redacted even when they are very short, provided that
     the text also contains their key.
     """

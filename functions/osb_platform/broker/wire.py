@@ -2,15 +2,15 @@
 
 import zlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Protocol
 
 from osb_platform.model import limits
 from osb_platform.protocol.exchanges import NoAnswer, NotSent
+from osb_platform.support.frozen import Frozen
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Trust:
+class Trust(Frozen, kw_only=True):
     """A TLS configuration. Brokers with equal configurations share their connections."""
 
     ca_bundle: str | None = None
@@ -20,8 +20,7 @@ class Trust:
     client_pem: str | None = field(default=None, repr=False)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class HttpRequest:
+class HttpRequest(Frozen, kw_only=True):
     method: str
     base_url: str
     target: str = ""
@@ -37,8 +36,7 @@ class HttpRequest:
     """Only such a request may invoke a function. One to a token server, whose URL is in a secret, may not."""
 
 
-@dataclass(frozen=True, slots=True)
-class HttpResponse:
+class HttpResponse(Frozen):
     status: int
     headers: Mapping[str, str]
     """Names are in lower case."""

@@ -5,13 +5,14 @@ parameter's default. The API and the worker both use this module, so they agree 
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from osb_platform.catalog import schemas
 from osb_platform.catalog.parameters import overlay
 from osb_platform.model.catalog import Plan
 from osb_platform.model.specs import JsonObject
+from osb_platform.support.frozen import Frozen
 from osb_platform.support.jsontext import digest, printable
 from osb_platform.support.parameter_defaults import ABSENT, create_only, default_at, value_at
 from osb_platform.support.scalars import Schema
@@ -19,8 +20,7 @@ from osb_platform.support.scalars import Schema
 Path = tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Resets:
+class Resets(Frozen):
     values: JsonObject = field(default_factory=dict)
     """The defaults of the removed parameters, nested as the parameters are."""
     without_default: tuple[Path, ...] = ()

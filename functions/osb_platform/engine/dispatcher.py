@@ -1,21 +1,20 @@
 """Turns the table's stream into worker invocations, executions and events. Nothing else starts work."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
 from osb_platform.engine.messages import WorkerInput
 from osb_platform.engine.telemetry import Telemetry
 from osb_platform.model.names import Key, Kind, Route, member_key
 from osb_platform.store.table import UnavailableError
+from osb_platform.support.frozen import Frozen
 
 Image = Mapping[str, str | int]
 
 _EVENTS_AT_ONCE = 10
 
 
-@dataclass(frozen=True, slots=True)
-class StreamRecord:
+class StreamRecord(Frozen):
     old: Image
     new: Image
 

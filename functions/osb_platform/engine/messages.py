@@ -1,15 +1,14 @@
 """The worker's input and output. Running executions hold these across a deployment, so this is a stored format."""
 
-from dataclasses import dataclass
 from typing import Any, Self
 
 from osb_platform.model.names import Key, Kind, Route
+from osb_platform.support.frozen import Frozen
 
 FORMAT = 1
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class WorkerInput:
+class WorkerInput(Frozen, kw_only=True):
     """The input of one state machine task or one direct invocation. It never holds parameters or credentials."""
 
     key: Key

@@ -1,7 +1,7 @@
 """The worker's loop: read, decide, claim, act, apply, commit. An outcome and the next claim share one write."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from osb_platform.engine import relister, tenant_text
 from osb_platform.engine.effects import Interpreter
@@ -33,10 +33,10 @@ from osb_platform.store.gate import TIMER_STEP
 from osb_platform.store.read_ahead import ReadAhead
 from osb_platform.store.records import Change, Records, item_key
 from osb_platform.store.table import ConflictError, UnavailableError
+from osb_platform.support.frozen import Frozen
 
 
-@dataclass(frozen=True, slots=True)
-class _Loaded:
+class _Loaded(Frozen):
     """A record and the related records, as they were last read or written."""
 
     record: Resource

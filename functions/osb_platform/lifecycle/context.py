@@ -2,17 +2,16 @@
 
 import hashlib
 import uuid
-from dataclasses import dataclass
 
 from osb_platform.model.catalog import Plan
 from osb_platform.model.record import Lease
 from osb_platform.model.resource import Instance
 from osb_platform.model.specs import BrokerSpec
 from osb_platform.protocol.profiles import Deployment
+from osb_platform.support.frozen import Frozen
 
 
-@dataclass(frozen=True, slots=True)
-class Moment:
+class Moment(Frozen):
     """The time, and a fresh random seed from which the core derives its ids and jitter."""
 
     now: float
@@ -30,8 +29,7 @@ class Moment:
         return self._draw("jitter")[0] / 256
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ReconcileContext:
+class ReconcileContext(Frozen, kw_only=True):
     moment: Moment
     lease: Lease
     """The lease that this invocation would take."""

@@ -1,10 +1,10 @@
 """The vocabulary of the transition tables: triggers, moves, and the sections of the OSB 2.17 spec that they cite."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from types import EllipsisType
 
 from osb_platform.model.steps import Step
+from osb_platform.support.frozen import Frozen
 
 Place = type[Step] | None
 """A step, or None for no operation."""
@@ -38,8 +38,7 @@ class On(StrEnum):
     ABANDONED = "abandoned"
 
 
-@dataclass(frozen=True, slots=True)
-class Move:
+class Move(Frozen):
     source: Place
     trigger: On
     target: Place

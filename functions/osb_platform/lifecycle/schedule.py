@@ -1,7 +1,7 @@
 """The actions that `decide` returns, and how each becomes a wake: a token that starts work, and a due time."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 from osb_platform.lifecycle.context import Moment
@@ -10,6 +10,7 @@ from osb_platform.model.operation import Effect, Operation, Retire
 from osb_platform.model.record import Record, Wake
 from osb_platform.model.resource import Resource
 from osb_platform.model.steps import FindStored, Poll
+from osb_platform.support.frozen import Frozen
 
 R = TypeVar("R", bound=Record)
 
@@ -26,16 +27,14 @@ _SECONDS_PER_WAITER = 4
 """Extra time for each record ahead in the queue, so that the end of a long queue is not overdue as soon as its head."""
 
 
-@dataclass(frozen=True, slots=True)
-class Act:
+class Act(Frozen):
     """An effect to carry out, for the operation as it stood when that was decided."""
 
     effect: Effect
     operation: Operation
 
 
-@dataclass(frozen=True, slots=True)
-class Wait:
+class Wait(Frozen):
     """A short wait, which a state machine spends in the Wait state that `step` names."""
 
     until: float
@@ -43,22 +42,19 @@ class Wait:
     step: str
 
 
-@dataclass(frozen=True, slots=True)
-class Leased:
+class Leased(Frozen):
     """Another invocation holds the lease, and decides again when it releases the lease."""
 
     until: float
 
 
-@dataclass(frozen=True, slots=True)
-class Blocked:
+class Blocked(Frozen):
     """A wait for something that will wake the record itself. `ahead` counts the records in front of this one."""
 
     ahead: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Rest:
+class Rest(Frozen):
     """There is nothing to do until `timer`, if it is set."""
 
     timer: float | None
@@ -71,8 +67,7 @@ class Remove:
 Action = Act | Wait | Leased | Blocked | Rest | Remove
 
 
-@dataclass(frozen=True, slots=True)
-class Execution:
+class Execution(Frozen):
     """The state machine execution that called the worker."""
 
     token: str

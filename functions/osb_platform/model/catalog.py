@@ -1,13 +1,13 @@
 """The stored entries of a broker's catalog."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from osb_platform.model.names import BUILT_IN, SELF_TEST, USER_PROVIDED, Key
 from osb_platform.model.specs import JsonObject
+from osb_platform.support.frozen import Frozen
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Offering:
+class Offering(Frozen, kw_only=True):
     broker: Key
     id: str
     name: str
@@ -25,8 +25,7 @@ class Offering:
         return (self.broker, self.id) == (BUILT_IN, SELF_TEST)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Plan:
+class Plan(Frozen, kw_only=True):
     """A plan, with the fields that it inherits from its offering, so that the worker needs only one read."""
 
     broker: Key
@@ -73,8 +72,7 @@ class Plan:
         return (self.broker, self.offering_id) == (BUILT_IN, USER_PROVIDED)
 
 
-@dataclass(frozen=True, slots=True)
-class Catalog:
+class Catalog(Frozen):
     offerings: tuple[Offering, ...] = ()
     plans: tuple[Plan, ...] = ()
     warnings: tuple[str, ...] = ()

@@ -1,14 +1,14 @@
 """What the platform knows about the broker's side: the external ids that a record is responsible for."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 
 from osb_platform.model.record import Condition
 from osb_platform.model.specs import JsonObject
+from osb_platform.support.frozen import Frozen
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ExternalRef:
+class ExternalRef(Frozen, kw_only=True):
     """Everything that is needed to poll or delete one external id."""
 
     id: str
@@ -26,8 +26,7 @@ class ExternalRef:
     """
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class OsbContext:
+class OsbContext(Frozen, kw_only=True):
     """The context, organization and space that the broker was given for a resource."""
 
     context: JsonObject
@@ -39,8 +38,7 @@ class OsbContext:
     """The application that bind requests name, if it is not the one that this platform would choose."""
 
 
-@dataclass(frozen=True, slots=True)
-class InputSecret:
+class InputSecret(Frozen):
     """A secret of `parametersFrom`, identified by name and, once known, by version. The value is never stored."""
 
     name: str
@@ -52,8 +50,7 @@ class InputSecret:
     """
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class InputDrift:
+class InputDrift(Frozen, kw_only=True):
     """The secrets of `parametersFrom` that a check found to differ from the applied versions."""
 
     changed: tuple[str, ...]
@@ -62,8 +59,7 @@ class InputDrift:
     """Names a key that is now given twice."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Details:
+class Details(Frozen, kw_only=True):
     """What the broker reports about an instance or binding, apart from credentials."""
 
     dashboard_url: str | None = None
@@ -83,8 +79,7 @@ class Details:
         )
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class AbandonedBinding:
+class AbandonedBinding(Frozen, kw_only=True):
     """An external id that a guest namespace abandoned after the broker refused to unbind it."""
 
     namespace: str
@@ -92,8 +87,7 @@ class AbandonedBinding:
     at: float
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ExternalResource:
+class ExternalResource(Frozen, kw_only=True):
     """An instance or binding that exists at the broker."""
 
     address: ExternalRef
@@ -161,8 +155,7 @@ class Cause(StrEnum):
     ROTATED = "rotated"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Retiring:
+class Retiring(Frozen, kw_only=True):
     """An external id that is no longer wanted."""
 
     address: ExternalRef

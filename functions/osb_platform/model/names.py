@@ -1,7 +1,8 @@
 """Kinds, keys, phases and the other names that all packages share."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from osb_platform.support.frozen import Frozen
 
 __all__ = [
     "DNS_LABEL",
@@ -34,8 +35,7 @@ class Kind(StrEnum):
     BINDING = "Binding"
 
 
-@dataclass(frozen=True, slots=True)
-class Key:
+class Key(Frozen):
     kind: Kind
     namespace: str
     name: str

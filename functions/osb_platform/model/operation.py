@@ -4,7 +4,7 @@ Each type has only the fields and steps that it can use. `lifecycle/transitions.
 steps, and `lifecycle/registry.py` names the rules that cause each transition.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from typing import Annotated, ClassVar, Literal
 
@@ -28,6 +28,7 @@ from osb_platform.model.steps import (
     Step,
     Wipe,
 )
+from osb_platform.support.frozen import Frozen
 from osb_platform.support.jsontext import digest
 
 _BY_NAME = Discriminator("name")
@@ -63,8 +64,7 @@ class Effect(StrEnum):
         return self.mutates or self in (Effect.POLL, Effect.FETCH, Effect.INSPECT)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class FrozenRequest:
+class FrozenRequest(Frozen, kw_only=True):
     """A PUT or PATCH, stored so that a retry sends the identical request."""
 
     body: JsonObject
@@ -82,8 +82,7 @@ class FrozenRequest:
         return digest([self.body, [each.version for each in self.inputs]])
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Operation:
+class Operation(Frozen, kw_only=True):
     type: str
     step: Step
     id: str
@@ -122,15 +121,13 @@ class Operation:
         return True
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Addressed(Operation):
+class Addressed(Operation, kw_only=True):
     """An operation on one external id."""
 
     address: ExternalRef
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Mutation(Addressed):
+class Mutation(Addressed, kw_only=True):
     """An operation that sends a PUT, a PATCH or a DELETE."""
 
     verb: ClassVar[str]
@@ -152,8 +149,7 @@ class Mutation(Addressed):
         return not (self.outstanding or self.uncertain)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Interruption:
+class Interruption(Frozen, kw_only=True):
     """The DELETEs that were sent to interrupt a create."""
 
     attempts: int = 0
@@ -162,8 +158,7 @@ class Interruption:
     uncertain: bool = False
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Create(Mutation):
+class Create(Mutation, kw_only=True):
     verb = "create"
     request: FrozenRequest
     details: Details = field(default_factory=Details)
@@ -171,14 +166,12 @@ class Create(Mutation):
     interruption: Interruption = Interruption()
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Provision(Create):
+class Provision(Create, kw_only=True):
     type: Literal["provision"] = "provision"
     step: Annotated[Prepare | Send | PollOnce | Poll, _BY_NAME]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class CreateBinding(Create):
+class CreateBinding(Create, kw_only=True):
     step: Annotated[Prepare | Send | PollOnce | Poll | Fetch | FindStored, _BY_NAME]
     accepted: bool = False
     """The broker answered 202."""
@@ -188,20 +181,17 @@ class CreateBinding(Create):
     """
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Bind(CreateBinding):
+class Bind(CreateBinding, kw_only=True):
     type: Literal["bind"] = "bind"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Rotate(CreateBinding):
+class Rotate(CreateBinding, kw_only=True):
     """Bind a successor to the current id."""
 
     type: Literal["rotate"] = "rotate"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Update(Mutation):
+class Update(Mutation, kw_only=True):
     verb = "update"
     type: Literal["update"] = "update"
     step: Annotated[Prepare | Send | Poll, _BY_NAME]
@@ -216,86 +206,73 @@ class Update(Mutation):
     server_errors: int = 0
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Delete(Mutation):
+class Delete(Mutation, kw_only=True):
     verb = "delete"
     step: Annotated[Send | Poll, _BY_NAME]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Deprovision(Delete):
+class Deprovision(Delete, kw_only=True):
     type: Literal["deprovision"] = "deprovision"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Unbind(Delete):
+class Unbind(Delete, kw_only=True):
     type: Literal["unbind"] = "unbind"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Retire(Delete):
+class Retire(Delete, kw_only=True):
     """Delete a retiring id: an orphan, an id to confirm, or a predecessor."""
 
     type: Literal["retire"] = "retire"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Adopt(Addressed):
+class Adopt(Addressed, kw_only=True):
     request: FrozenRequest
     """The request that the adoption says the broker was sent. It has no body."""
     details: Details = field(default_factory=Details)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class AdoptInstance(Adopt):
+class AdoptInstance(Adopt, kw_only=True):
     type: Literal["adopt instance"] = "adopt instance"
     step: Annotated[Prepare | Inspect, _BY_NAME]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class AdoptBinding(Adopt):
+class AdoptBinding(Adopt, kw_only=True):
     type: Literal["adopt binding"] = "adopt binding"
     step: Annotated[FindStored | Inspect | Fetch, _BY_NAME]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Verify(Addressed):
+class Verify(Addressed, kw_only=True):
     """Find out whether a resource still exists after a DELETE."""
 
     type: Literal["verify"] = "verify"
     step: Inspect
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class CheckInstance(Addressed):
+class CheckInstance(Addressed, kw_only=True):
     type: Literal["check instance"] = "check instance"
     step: Annotated[Audit | Inspect, _BY_NAME]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class CheckBinding(Addressed):
+class CheckBinding(Addressed, kw_only=True):
     type: Literal["check binding"] = "check binding"
     step: Annotated[Audit | Inspect, _BY_NAME]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Restore(Addressed):
+class Restore(Addressed, kw_only=True):
     """Update a binding's secret to match its current id and its transforms."""
 
     type: Literal["restore"] = "restore"
     step: Annotated[FindStored | Fetch | Publish, _BY_NAME]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Authorize(Operation):
+class Authorize(Operation, kw_only=True):
     """Update the resource policy of a binding's secret to match its `readers`."""
 
     type: Literal["authorize"] = "authorize"
     step: SetReaders
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Erase(Operation):
+class Erase(Operation, kw_only=True):
     """Empty or remove a binding's secret."""
 
     type: Literal["erase"] = "erase"

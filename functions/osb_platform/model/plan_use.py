@@ -1,16 +1,15 @@
 """What quotas and usage reports need to know about an instance."""
 
-from dataclasses import dataclass
 from typing import Self
 
 from osb_platform.model.external import Cause
 from osb_platform.model.names import Key
 from osb_platform.model.operation import AdoptInstance, Provision, Update
 from osb_platform.model.resource import Instance
+from osb_platform.support.frozen import Frozen
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class PlanUse:
+class PlanUse(Frozen, kw_only=True):
     """Instances with equal values are counted together. A provision that succeeds changes none of the values.
 
     Plans are given by id, because a catalog can rename them and a policy can change its globs.

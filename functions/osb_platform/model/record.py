@@ -1,22 +1,21 @@
 """The fields that every record has, and the broker record. Times are seconds since the epoch."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from osb_platform.model.names import Health, Key, Phase, Route
 from osb_platform.model.reasons import Reason
 from osb_platform.model.specs import BrokerSpec, Owner
+from osb_platform.support.frozen import Frozen
 
 UNKNOWN_CALLER = "unknown"
 
 
-@dataclass(frozen=True, slots=True)
-class Condition:
+class Condition(Frozen):
     reason: Reason
     message: str
 
 
-@dataclass(frozen=True, slots=True)
-class Caller:
+class Caller(Frozen):
     """The IAM principal that made a change."""
 
     arn: str
@@ -24,8 +23,7 @@ class Caller:
     account: str = ""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Wake:
+class Wake(Frozen, kw_only=True):
     """The next scheduled work on a record.
 
     The dispatcher acts on each new token, and the sweeper issues one at `due`.
@@ -39,16 +37,14 @@ class Wake:
     rescues: int = 0
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Lease:
+class Lease(Frozen, kw_only=True):
     """The exclusive right to act on a record. It lasts longer than the invocation that holds it."""
 
     holder: str
     until: float
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Deletion:
+class Deletion(Frozen, kw_only=True):
     at: float
     caller: Caller
     interrupt: bool = False
@@ -58,8 +54,7 @@ class Deletion:
     """A binding is being deleted only because its instance is, so cancelling that deletion cancels this one."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Record:
+class Record(Frozen, kw_only=True):
     key: Key
     uid: str
     created_at: float
@@ -82,16 +77,14 @@ class Record:
         return self.observed_generation == self.generation and self.phase.is_settled
 
 
-@dataclass(frozen=True, slots=True)
-class Validator:
+class Validator(Frozen):
     """A catalog's ETag. It is valid only for the spec, identified by digest, under which the catalog was stored."""
 
     etag: str
     spec_digest: str
 
 
-@dataclass(frozen=True, slots=True)
-class Login:
+class Login(Frozen):
     """One version of a broker's `authSecret`."""
 
     secret: str
@@ -99,8 +92,7 @@ class Login:
     version: str
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class LastError:
+class LastError(Frozen, kw_only=True):
     """The last failure of a request to a broker. The message is safe for anyone who may see the broker."""
 
     message: str
@@ -112,8 +104,7 @@ class LastError:
     """The namespace that got the withheld message."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Broker(Record):
+class Broker(Record, kw_only=True):
     spec: BrokerSpec
     from_format_1: bool = False
     """The broker was registered before `updateParameters` existed, so that field defaults to `all`."""

@@ -1,7 +1,7 @@
 """The records of instances and bindings."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import IntFlag, StrEnum
 from typing import Any, Self
 
@@ -12,10 +12,10 @@ from osb_platform.model.operation import BindingOperation, InstanceOperation, Mu
 from osb_platform.model.record import Caller, Condition, Record
 from osb_platform.model.specs import BindingSpec, InstanceSpec, JsonObject, ResourceSpec
 from osb_platform.support import secret_paths
+from osb_platform.support.frozen import Frozen
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Intents:
+class Intents(Frozen, kw_only=True):
     """Actions that a user has requested. Each is kept until the commit that starts it."""
 
     retry: bool = False
@@ -26,8 +26,7 @@ class Intents:
     """The predecessors that existed at the time of the request. One that a running rotation adds is not included."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class PendingAdoption:
+class PendingAdoption(Frozen, kw_only=True):
     """An adoption that has not yet succeeded."""
 
     external_id: str
@@ -63,8 +62,7 @@ class Obstacle(StrEnum):
     SATURATED = "saturated"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Parking:
+class Parking(Frozen, kw_only=True):
     """The record is parked at the broker's gate, which will wake it."""
 
     place: str
@@ -73,8 +71,7 @@ class Parking:
     """The wait until this time has already been added to the operation's deadline."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Resource(Record):
+class Resource(Record, kw_only=True):
     spec: ResourceSpec
     broker: Key
     offering_id: str
@@ -207,16 +204,14 @@ NOTIFICATIONS = Link.CASCADE_PENDING.value | Link.OUTDATED.value | Link.RESTORE_
 """The flags that the instance sets, and that the binding clears as it processes them."""
 
 
-@dataclass(frozen=True, slots=True)
-class Timer:
+class Timer(Frozen):
     """When an instance is to be deleted with its bindings, and who asked for that."""
 
     at: float
     set_by: Caller
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Instance(Resource):
+class Instance(Resource, kw_only=True):
     spec: InstanceSpec
     operation: InstanceOperation | None = None
     plan_id: str
@@ -289,8 +284,7 @@ class SecretState(StrEnum):
     DELIVERED = "delivered"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Renewal:
+class Renewal(Frozen, kw_only=True):
     """A rotation that was requested or has failed. It is kept until a rotation succeeds."""
 
     at: float
@@ -300,8 +294,7 @@ class Renewal:
     note: Condition | None = None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class SecretStatus:
+class SecretStatus(Frozen, kw_only=True):
     """What the platform knows about a binding's secret in Secrets Manager."""
 
     state: SecretState = SecretState.ABSENT
@@ -320,8 +313,7 @@ class SecretStatus:
     """The credentials in the secret have expired."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ReadersStatus:
+class ReadersStatus(Frozen, kw_only=True):
     """What the platform knows about the resource policy of a binding's secret."""
 
     admitted: tuple[str, ...] = ()
@@ -332,8 +324,7 @@ class ReadersStatus:
     """The policy may differ from `admitted`, so it must be written again."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class RotationStatus:
+class RotationStatus(Frozen, kw_only=True):
     """The progress of a binding's rotations."""
 
     pending: Renewal | None = None
@@ -342,8 +333,7 @@ class RotationStatus:
     """The current id has replaced a predecessor, and its credentials are not yet in the secret."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Binding(Resource):
+class Binding(Resource, kw_only=True):
     spec: BindingSpec
     operation: BindingOperation | None = None
     secret: SecretStatus = SecretStatus()
@@ -379,7 +369,7 @@ class Binding(Resource):
 
     @property
     def usable(self) -> bool:
-        return super(Binding, self).usable and self.secret.state is SecretState.DELIVERED and not self.secret.expired
+        return super().usable and self.secret.state is SecretState.DELIVERED and not self.secret.expired
 
     @property
     def expires_at(self) -> float | None:

@@ -5,7 +5,7 @@ declarations through `declared`.
 """
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
@@ -15,6 +15,7 @@ from pydantic.alias_generators import to_camel
 
 from osb_platform.model import limits
 from osb_platform.model.names import DNS_LABEL
+from osb_platform.support.frozen import Frozen
 
 __all__ = [
     "DAY",
@@ -75,8 +76,7 @@ class Input(BaseModel):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Rules:
+class _Rules(Frozen, kw_only=True):
     """How the platform treats a field. A field with no rules is only stored, shown and edited."""
 
     immutable: bool = False
@@ -95,8 +95,7 @@ class _Rules:
     """
 
 
-@dataclass(frozen=True, kw_only=True)
-class Declaration(_Rules):
+class Declaration(_Rules, kw_only=True):
     name: str
     """The field's name in the API."""
     attribute: str

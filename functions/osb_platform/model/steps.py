@@ -1,25 +1,23 @@
 """The steps of operations, each with its own fields. `status.operation.step` shows the step's name."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from osb_platform.support.frozen import Frozen
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Prepare:
+
+class Prepare(Frozen, kw_only=True):
     """Read `parametersFrom`, choose the parameters, and check them."""
 
     name: Literal["prepare"] = "prepare"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Send:
+class Send(Frozen, kw_only=True):
     """Send the operation's PUT, PATCH or DELETE."""
 
     name: Literal["send"] = "send"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class PollOnce:
+class PollOnce(Frozen, kw_only=True):
     """Poll once, to learn what an earlier, unanswered PUT has done."""
 
     name: Literal["probe"] = "probe"
@@ -27,8 +25,7 @@ class PollOnce:
     """The repeated PUT got 200 rather than 409, so the create succeeds even if the poll is inconclusive."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Poll:
+class Poll(Frozen, kw_only=True):
     """Poll `last_operation`."""
 
     name: Literal["poll"] = "poll"
@@ -39,22 +36,19 @@ class Poll:
     """Recent durations of such operations."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Fetch:
+class Fetch(Frozen, kw_only=True):
     """Get a binding's credentials, and store them."""
 
     name: Literal["fetch"] = "fetch"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Inspect:
+class Inspect(Frozen, kw_only=True):
     """GET the instance or the binding, and store no credentials."""
 
     name: Literal["inspect"] = "inspect"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class FindStored:
+class FindStored(Frozen, kw_only=True):
     """Check whether the credentials are already in Secrets Manager, even though the record does not say so."""
 
     name: Literal["recall"] = "recall"
@@ -62,29 +56,25 @@ class FindStored:
     """The step to continue with if the credentials are not found."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Publish:
+class Publish(Frozen, kw_only=True):
     """Write the secret from the stored credentials, through the transforms."""
 
     name: Literal["publish"] = "publish"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class SetReaders:
+class SetReaders(Frozen, kw_only=True):
     """Write the secret's resource policy."""
 
     name: Literal["readers"] = "readers"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Audit:
+class Audit(Frozen, kw_only=True):
     """Check that a binding's secret is unchanged, and that the input secrets still have the applied values."""
 
     name: Literal["audit"] = "audit"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Wipe:
+class Wipe(Frozen, kw_only=True):
     """Overwrite the secret with `{}`, or delete it."""
 
     name: Literal["erase"] = "erase"

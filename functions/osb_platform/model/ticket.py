@@ -1,10 +1,11 @@
 """A position in the queue of a broker's gate. As text, tickets sort in the order in which each lane is served."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import IntEnum
 from typing import Self
 
 from osb_platform.model.names import Key, Kind
+from osb_platform.support.frozen import Frozen
 
 _SUSPECTS = "~"
 
@@ -16,8 +17,7 @@ class Priority(IntEnum):
     CHECK = 2
 
 
-@dataclass(frozen=True, slots=True)
-class Ticket:
+class Ticket(Frozen):
     priority: Priority
     at: float
     key: Key

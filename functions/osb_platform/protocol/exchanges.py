@@ -1,6 +1,6 @@
 """The possible results of a request to a broker, and what they mean. None of these types contains credentials."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum, StrEnum, auto
 from typing import TypeGuard
 
@@ -8,6 +8,7 @@ from osb_platform.model.external import Details
 from osb_platform.model.reasons import Reason
 from osb_platform.model.record import Condition
 from osb_platform.model.specs import JsonObject
+from osb_platform.support.frozen import Frozen
 
 
 class State(StrEnum):
@@ -18,8 +19,7 @@ class State(StrEnum):
     FAILED = "failed"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Stored:
+class Stored(Frozen, kw_only=True):
     """The credentials are in Secrets Manager: in the binding's own secret, or as originals yet to be transformed."""
 
     secret_arn: str | None = None
@@ -40,8 +40,7 @@ class NotStored(Enum):
     WRITE_FAILED = auto()
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Answer:
+class Answer(Frozen, kw_only=True):
     status: int
     well_formed: bool = True
     is_json: bool = True
@@ -74,8 +73,7 @@ class Answer:
         return self.status < 300 and (self.is_page or self.is_garbled)
 
 
-@dataclass(frozen=True, slots=True)
-class NotSent:
+class NotSent(Frozen):
     """Nothing reached the broker."""
 
     note: Condition
@@ -83,8 +81,7 @@ class NotSent:
     """The `Retry-After` of a token server or a proxy."""
 
 
-@dataclass(frozen=True, slots=True)
-class NoAnswer:
+class NoAnswer(Frozen):
     """A request may have reached the broker, and no answer came."""
 
     note: Condition

@@ -1,16 +1,15 @@
 """The context and the originating identity, as the spec's profiles have them for each platform."""
 
 import uuid
-from dataclasses import dataclass
 
 from osb_platform.model.external import OsbContext
 from osb_platform.model.names import Key, Kind
 from osb_platform.model.record import Caller
 from osb_platform.model.specs import BrokerSpec, JsonObject
+from osb_platform.support.frozen import Frozen
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Deployment:
+class Deployment(Frozen, kw_only=True):
     account: str
     region: str
     paused: bool = False

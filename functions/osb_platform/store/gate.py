@@ -9,12 +9,12 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 
 from osb_platform.model.names import Key, Kind, Route
 from osb_platform.model.resource import Resource
 from osb_platform.model.ticket import Priority, Ticket
 from osb_platform.store.table import ConflictError, Count, Delete, Expect, Item, ItemKey, Put, Table, Write, items
+from osb_platform.support.frozen import Frozen
 
 TIMER_STEP = "gate"
 
@@ -24,8 +24,7 @@ _SHARDS = 4
 _TICKET, _SLOT, _PROBE = "Ticket#", "Slot#", "Probe"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Slot:
+class Slot(Frozen, kw_only=True):
     """The right to have one request in flight."""
 
     broker: Key
@@ -46,8 +45,7 @@ class Slot:
         return self.ticket.lane if self.ticket.priority is Priority.WORK else self.earlier_lane
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Probing:
+class Probing(Frozen, kw_only=True):
     """The state of the probes to a broker that is Down."""
 
     lane: str = ""

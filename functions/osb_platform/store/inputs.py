@@ -1,12 +1,13 @@
 """The secrets that users provide: broker authentication, client certificates and secret parameters."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from osb_platform.model import limits
 from osb_platform.model.specs import JsonObject
 from osb_platform.store.vault import Vault
 from osb_platform.support import jsontext, secret_paths
 from osb_platform.support.cache import Cache
+from osb_platform.support.frozen import Frozen
 from osb_platform.support.runtime import Runtime
 
 _FRESH_FOR = 300
@@ -21,8 +22,7 @@ class VersionGoneError(InputError):
     """The secret no longer has the version, or was deleted and created again."""
 
 
-@dataclass(frozen=True, slots=True)
-class Values:
+class Values(Frozen):
     version: str
     values: JsonObject = field(repr=False)
 

@@ -8,7 +8,7 @@ history.
 import math
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Generic, TypeVar, cast
 
 from osb_platform.lifecycle import schedule
@@ -24,6 +24,7 @@ from osb_platform.model.resource import NOTIFICATIONS, Binding, Instance, Resour
 from osb_platform.store import counts, formats, gate, history, parts, shares
 from osb_platform.store.formats import FORMAT_VERSION, UnreadableItemError
 from osb_platform.store.table import Check, Count, Delete, Due, Expect, Item, ItemKey, Put, Table, Write, items
+from osb_platform.support.frozen import Frozen
 from osb_platform.support.jsontext import digest
 
 R = TypeVar("R", bound=Record)
@@ -114,8 +115,7 @@ def _owned(record: Record | None) -> frozenset[str]:
     return frozenset(ids)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Change(Generic[R]):
+class Change(Frozen, Generic[R], kw_only=True):
     before: R | None
     """The record as it was read. None for a new record."""
     after: R

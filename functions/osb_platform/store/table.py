@@ -1,9 +1,11 @@
 """The operations that the platform needs from its table. Reads are consistent unless they use an index."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
+
+from osb_platform.support.frozen import Frozen
 
 
 class ItemKey(NamedTuple):
@@ -16,8 +18,7 @@ class Due(NamedTuple):
     key: ItemKey
 
 
-@dataclass(frozen=True, slots=True)
-class Item:
+class Item(Frozen):
     key: ItemKey
     body: str
     """JSON text, so that users' and brokers' data is not subject to DynamoDB's rules on numbers and nesting."""
@@ -32,26 +33,22 @@ class Expect(Enum):
     ANYTHING = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Put:
+class Put(Frozen):
     item: Item
     expect: str | Expect = Expect.ANYTHING
 
 
-@dataclass(frozen=True, slots=True)
-class Delete:
+class Delete(Frozen):
     key: ItemKey
     expect: str | Expect = Expect.ANYTHING
 
 
-@dataclass(frozen=True, slots=True)
-class Check:
+class Check(Frozen):
     key: ItemKey
     expect: str | Expect
 
 
-@dataclass(frozen=True, slots=True)
-class Count:
+class Count(Frozen):
     """Add to a counter, provided that the result is at most `most`."""
 
     key: ItemKey
@@ -78,8 +75,7 @@ class UnavailableError(Exception):
     """AWS did not answer, or refused the request. A write may or may not have taken effect."""
 
 
-@dataclass(frozen=True, slots=True)
-class Batch:
+class Batch(Frozen):
     items: list[Item]
     more: bool
     """There may be items after the last."""

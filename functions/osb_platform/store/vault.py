@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum, auto
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
@@ -12,6 +12,7 @@ from botocore.exceptions import ClientError
 
 from osb_platform.store.aws import code, translated
 from osb_platform.store.table import UnavailableError
+from osb_platform.support.frozen import Frozen
 
 if TYPE_CHECKING:
     from mypy_boto3_secretsmanager import SecretsManagerClient
@@ -23,8 +24,7 @@ Tags = Mapping[str, str]
 _DESCRIPTION = "Credentials of an osb-platform binding"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Secret:
+class Secret(Frozen, kw_only=True):
     arn: str
     version: str
     value: str | bytes = field(repr=False)

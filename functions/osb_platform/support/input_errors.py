@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Any
 
 from pydantic_core import ErrorDetails
 
+from osb_platform.support.frozen import Frozen
 from osb_platform.support.hints import near_matches
 from osb_platform.support.pointers import FieldPath
 
@@ -19,8 +19,7 @@ _PATTERN_MEANINGS = {
 _LONGEST_QUOTED = 80
 
 
-@dataclass(frozen=True, slots=True)
-class InvalidField:
+class InvalidField(Frozen):
     path: FieldPath
     """Empty for the input as a whole."""
     message: str

@@ -7,9 +7,9 @@ module, so it uses only the standard library.
 
 import math
 import re
-from dataclasses import dataclass
 from typing import Any, Self
 
+from osb_platform.support.frozen import Frozen
 from osb_platform.support.pointers import FieldPath
 from osb_platform.support.schema_walk import SchemaDocument, as_list, as_object, first_keyword, subschemas
 
@@ -35,8 +35,7 @@ class Ambiguous(ValueError):
         self.path = path
 
 
-@dataclass(frozen=True)
-class Schema:
+class Schema(Frozen):
     """The parts of a JSON Schema that may apply to one value. A broker wrote it, so any shape is tolerated."""
 
     documents: tuple[SchemaDocument, ...] = ()

@@ -5,7 +5,7 @@ Fetching the catalog never makes a broker Healthy, because a broken broker may s
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import StrEnum
 
 from osb_platform.lifecycle import kinds
@@ -26,6 +26,7 @@ from osb_platform.protocol.exchanges import (
     may_be_from_proxy,
     says,
 )
+from osb_platform.support.frozen import Frozen
 from osb_platform.support.jsontext import digest
 
 FAILING_INSTANCES = 3
@@ -65,8 +66,7 @@ def _move(broker: Broker, signal: Signal, now: float) -> Broker:
     return replace(broker, health=TRANSITIONS[broker.health, signal], health_since=now, downtime=downtime(broker, now))
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Evidence:
+class Evidence(Frozen, kw_only=True):
     """What one request shows about its broker's health."""
 
     instance: str

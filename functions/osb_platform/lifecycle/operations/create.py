@@ -5,7 +5,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from osb_platform.lifecycle import outcomes, pacing, retry, transitions
@@ -35,6 +35,7 @@ from osb_platform.model.steps import Fetch, FindStored, Poll, PollOnce, Send
 from osb_platform.protocol import exchanges, status_table
 from osb_platform.protocol.exchanges import Answer, Exchange, NoAnswer, NotSent, NotStored, Verdict
 from osb_platform.protocol.status_table import Do
+from osb_platform.support.frozen import Frozen
 
 C = TypeVar("C", bound=Create)
 
@@ -46,8 +47,7 @@ _MAX_LOST_POLLS = 6
 """About a minute of backoff. Some brokers that never work asynchronously answer every poll with a 500."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class CreatePolicy:
+class CreatePolicy(Frozen, kw_only=True):
     """How a first create and a rotation differ. Both send the same requests and read the answers in the same way."""
 
     on_success: Callable[[Any, Any], Any]

@@ -1,6 +1,6 @@
 """Reconciles a broker's record: fetches the catalog when the spec changes, on request, and on a schedule."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import Enum, auto
 
 from osb_platform.lifecycle import pacing, schedule
@@ -8,6 +8,7 @@ from osb_platform.lifecycle.context import Moment
 from osb_platform.model.names import Key, Phase
 from osb_platform.model.reasons import Reason
 from osb_platform.model.record import Broker, Condition, Lease, Login, Validator, Wake
+from osb_platform.support.frozen import Frozen
 from osb_platform.support.jsontext import digest
 
 _LONGEST_BACKOFF = 300
@@ -21,8 +22,7 @@ class Duty(Enum):
     REMOVE = auto()
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Listed:
+class Listed(Frozen, kw_only=True):
     """The stored catalog now matches the broker's."""
 
     validator: Validator | None
@@ -35,8 +35,7 @@ class Listed:
     login: Login | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Unlisted:
+class Unlisted(Frozen):
     """The catalog could not be fetched or stored."""
 
     note: Condition

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from osb_platform.lifecycle import pacing
 from osb_platform.lifecycle.edits import timers
@@ -19,13 +18,13 @@ from osb_platform.model.resource import Binding, Instance, Obstacle, Resource
 from osb_platform.model.specs import DAY
 from osb_platform.model.steps import Poll
 from osb_platform.support import stack_labels
+from osb_platform.support.frozen import Frozen
 
 RETRYING_AFTER = pacing.HOUR / 6
 _POLLED_AFTER = DAY
 
 
-@dataclass(frozen=True, slots=True)
-class Attention:
+class Attention(Frozen):
     cause: Cause
     message: str
 

@@ -4,7 +4,6 @@ They are stored in the same transaction, and the dispatcher publishes them.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
@@ -16,6 +15,7 @@ from osb_platform.model.external import AbandonedBinding
 from osb_platform.model.names import BUILT_IN, USER_PROVIDED, EventType, Health, Kind, Phase
 from osb_platform.model.record import UNKNOWN_CALLER, Broker, Record
 from osb_platform.model.resource import Binding, Instance, Resource
+from osb_platform.support.frozen import Frozen
 
 REQUESTED = "Requested"
 STATUS_CHANGED = "StatusChanged"
@@ -29,8 +29,7 @@ _ON_SETTLING = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Event:
+class Event(Frozen):
     type: str
     message: str
     caller: str | None = None

@@ -72,7 +72,7 @@ class RestoreRules(Rules[Binding, Restore]):
         if isinstance(credentials, Stored) and isinstance(exchange, Answer):
             self.set_current(replace(self.current, details=self.current.details.updated(exchange.details)))
             return stored(self.move(On.SUCCEEDED), credentials, self.ctx.now)
-        if credentials in (NotStored.NONE_GIVEN, NotStored.TOO_LARGE):
+        if credentials is NotStored.NONE_GIVEN or credentials is NotStored.TOO_LARGE:
             return self._unavailable(NOT_STORED[credentials].message)
         if not self.overdue:
             return fetching.try_again(self, exchange)
