@@ -19,7 +19,7 @@ from osb_platform.store.records import item_key
 from osb_platform.store.table import Item, ItemKey
 from osb_platform.store.upgrades import Upgrades
 from tests.core.counting import SPEC
-from tests.core.stage import Stage
+from tests.core.stage import HOUR, Stage
 from tests.simulation.cloud import PREFIX
 from tests.simulation.world import NAMESPACE
 from tests.support.broker import Reply
@@ -40,7 +40,7 @@ def served() -> Iterator[tuple[dict[str, str], dict[str, Json], list[str]]]:
     with Stage() as stage, Server(partial(_respond, stage, calls)) as server:
         stage.api.guard = Guard(allow_http=True, allowed_cidrs=(ip_network(_LOOPBACK),))
         stage.register(url=server.url)
-        for now in (0, stage.clock.time):  # as the sweeps after a deployment do; one pass waits before it starts
+        for now in range(0, 2 * HOUR, 60):  # as the sweeps after a deployment do; one pass waits before it starts
             list(Upgrades(stage.table).outdated(now))
         stage.ok("PUT", f"instances/{_PENDING.name}", {"spec": SPEC})
         yield _environment(server.url), _events(stage), calls

@@ -1,8 +1,10 @@
 """The platform on a virtual clock, with a registered broker and short words for what a user does."""
 
 import json
+import math
 from datetime import UTC, datetime
 
+from osb_platform.store.upgrades import Upgrades
 from tests.simulation.cloud import PREFIX
 from tests.simulation.world import ALICE, NAMESPACE, World
 from tests.support.broker import offering
@@ -26,6 +28,13 @@ class Stage(World):
     def configure(self, **spec):
         self.ok("PATCH", "/brokers/main", {"spec": spec})
         self.run(1)
+
+    def run_upgrades(self, minutes):
+        """Let time pass, with the sweeper's upgrade passes once a minute."""
+        upgrades = Upgrades(self.table)
+        for _ in range(minutes):
+            self.sweeper.catch_up(upgrades, math.inf)
+            self.run(60)
 
     def until(self, condition, limit=HOUR):
         end = self.clock.time + limit

@@ -44,8 +44,7 @@ def test_it_opens_whole_and_is_carried_to_completion(snapshot):
         resources = [record for _, record in stored if isinstance(record, Resource)]
         ours = set().union(*(r.external_ids for r in resources if not (r.deletion and r.deletion.abandon)))
         foreign = stage.broker.things.keys() - ours
-        stage.run(HOUR + 1)
-        stage.sweeper.catch_up(Upgrades(stage.table), math.inf)
+        stage.run_upgrades(minutes=65)
         instances = [record for _, record in snapshots.records(stage.table.items()) if isinstance(record, Instance)]
         for namespace in {record.key.namespace for record in resources}:
             require_counted(stage.table, namespace, instances)

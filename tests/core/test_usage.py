@@ -1,7 +1,6 @@
 """List prices, quotas by plan, and the counts that both come from."""
 
 import json
-import math
 from dataclasses import replace
 from decimal import Decimal
 
@@ -12,7 +11,6 @@ from osb_platform.model.catalog import Plan
 from osb_platform.model.names import BUILT_IN
 from osb_platform.store import counts
 from osb_platform.store.table import Delete, Put
-from osb_platform.store.upgrades import Upgrades
 from tests.core import counting
 from tests.core.stage import HOUR, Handle
 from tests.core.test_bad_items import damage
@@ -144,17 +142,23 @@ def test_usage_and_quotas_are_right_at_every_stage_of_an_upgrade(stage):
     stage.run(5)
     assert by_plan(stage) == [("large", 3), ("small", 1)]
 
-    upgrades = Upgrades(stage.table)
-    for _ in range(2):  # in the first hour, the deployment could still be rolled back
-        stage.sweeper.catch_up(upgrades, math.inf)
-        assert counts.of_namespace(stage.table, NAMESPACE).by_plan is None
-        stage.run(HOUR / 2)
+    stage.run_upgrades(minutes=55)  # in the first hour, the deployment could still be rolled back
+    assert counts.of_namespace(stage.table, NAMESPACE).by_plan is None
     stage.calls.clear()
-    stage.sweeper.catch_up(upgrades, math.inf)
-    stage.run(5)
+    stage.run_upgrades(minutes=10)
     assert (counts.of_namespace(stage.table, NAMESPACE).by_plan.total(), stage.calls["worker"]) == (4, 0)
     assert by_plan(stage) == [("large", 3), ("small", 1)]
     stage.refused(409, *large("f"))
+
+
+def test_a_deployment_after_one_that_rolled_back_waits_a_whole_hour_too(stage, orders):
+    as_format_2(stage)
+    stage.run_upgrades(minutes=5)
+    stage.run(HOUR)  # the earlier release is back
+    stage.run_upgrades(minutes=55)
+    assert stage.table.partitions["Instance#shop"]["orders"].attributes["format"] == 2
+    stage.run_upgrades(minutes=10)
+    assert counts.of_namespace(stage.table, NAMESPACE).by_plan.total() == 1
 
 
 def test_a_damaged_count_is_replaced_by_counting_the_records(stage, orders):

@@ -92,9 +92,14 @@ def count_earlier_instances(scene, number):
     table = DynamoTable(scene.platform.aws("dynamodb"), scene.platform.outputs["TableName"])
     before, key = scene.ok("GET", "/usage")["items"], ItemKey("Upgrade", "3#counts")
     assert [plan["instances"] for usage in before for plan in usage["plans"]] == [number]
-    eventually(lambda: table.get(key))
-    table.commit([Put(Item(key, ""))])
-    eventually(lambda: table.get(key).body == "done")
+
+    def is_done():
+        progress = table.get(key)
+        if progress and "startsAt" in progress.attributes:  # a sweep that is under way may write this again
+            table.commit([Put(Item(key, ""))])
+        return progress and progress.body == "done"
+
+    eventually(is_done)
     assert counts.of_namespace(table, "shop").by_plan.total() == number
     assert scene.ok("GET", "/usage")["items"] == before
 

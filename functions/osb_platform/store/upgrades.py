@@ -14,6 +14,8 @@ from osb_platform.store.table import Item, ItemKey, Put, Table
 
 _DONE = "done"
 _BATCH = 100
+_LONGEST_GAP = 300
+"""In seconds. The sweeper runs every minute."""
 
 
 class _Pass(NamedTuple):
@@ -67,11 +69,21 @@ class Upgrades:
         """
         for each in list(self._unfinished):
             progress = self._table.get(each.key)
-            if progress is None and each.delay:
-                self._table.commit([Put(Item(each.key, "", attributes={"startsAt": int(now + each.delay)}))])
-            elif progress is None or int(progress.attributes.get("startsAt", 0)) <= now:
+            is_waiting = "startsAt" in progress.attributes if progress else each.delay > 0
+            if not is_waiting or self._record_wait(each, progress, now) <= now:
                 yield from self._continue(each, progress.body if progress else "")
                 self._unfinished.remove(each)
+
+    def _record_wait(self, upgrade: _Pass, progress: Item | None, now: float) -> int:
+        """Record this sweep, and return the time at which the pass starts.
+
+        A gap between sweeps may mean that the deployment was rolled back and then repeated, so the wait starts again.
+        """
+        starts_at = int(now + upgrade.delay)
+        if progress and now - int(progress.attributes.get("sweptAt", 0)) <= _LONGEST_GAP:
+            starts_at = int(progress.attributes["startsAt"])
+        self._table.commit([Put(Item(upgrade.key, "", attributes={"startsAt": starts_at, "sweptAt": int(now)}))])
+        return starts_at
 
     def _continue(self, upgrade: _Pass, after: str) -> Iterator[Outdated]:
         if after == _DONE:
