@@ -290,3 +290,16 @@ def test_a_missing_safeguard_is_noticed(monkeypatch, script, removal, cause):
     removal(monkeypatch)
     with pytest.raises(Violation, match=cause):
         play(script)
+
+
+def test_an_instance_is_recounted_when_a_write_of_its_binding_ends_its_recovery_window():
+    def script(stage):
+        orders, app, other = stage.instance().create(), stage.binding().create(), stage.binding("other").create()
+        stage.sweeping, stage.faults = False, Faults(drop=1)
+        orders.delete("?cascade=true&afterSeconds=5")
+        stage.run(10)
+        app.edit(deletionProtection=True)
+        other.delete()
+        stage.sweeping, stage.faults = True, Faults()
+
+    play(script)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from osb_platform.model.names import Key
 from osb_platform.model.plan_use import PlanUse
+from osb_platform.model.record import Record
 from osb_platform.model.resource import Instance
 from osb_platform.store import formats
 from osb_platform.store.formats import FORMAT_VERSION
@@ -52,13 +53,13 @@ def counted(instance: Instance) -> Instance:
     return instance if instance.counted_as == name else replace(instance, counted_as=name)
 
 
-def plan_writes(before: Instance | None, after: Instance | None) -> Iterator[Count]:
+def plan_writes(before: Record | None, after: Record | None) -> Iterator[Count]:
     """Move an instance from the count that included it to the one that it names now."""
-    if before and after and before.counted_as == after.counted_as:
+    if isinstance(before, Instance) and isinstance(after, Instance) and before.counted_as == after.counted_as:
         return
-    if before and before.counted_as:
+    if isinstance(before, Instance) and before.counted_as:
         yield Count(_by_plan(before), -1)
-    if after:
+    if isinstance(after, Instance):
         yield Count(_by_plan(after), 1, body=formats.encode(PlanUse.of(after)), attributes={"format": FORMAT_VERSION})
 
 

@@ -72,6 +72,10 @@ def _stamp(record: Record) -> str:
     return f"{record.uid}/{record.generation}/{record.version}"
 
 
+def _expected(before: Record | None) -> str | Expect:
+    return _stamp(before) if before else Expect.ABSENT
+
+
 def item_of(record: Record, now: float) -> Item:
     key, wake = record.key, record.wake
     attributes: dict[str, str | int] = {"format": FORMAT_VERSION}
@@ -93,9 +97,13 @@ def item_of(record: Record, now: float) -> Item:
     return Item(item_key(key), formats.encode(record), _stamp(record), attributes)
 
 
-def _written(record: R, expect: str | Expect, now: float) -> tuple[R, list[Write]]:
+def _written(before: R | None, record: R, now: float) -> tuple[R, list[Write]]:
+    """Return the record as it will be stored, and the writes that replace `before` with it."""
+    if isinstance(record, Instance):
+        record = cast(R, counts.counted(record))
     item, rest = parts.split(item_of(record, now))
-    writes: list[Write] = [Put(item, expect), *rest, *parts.surplus(item.key, record.parts, len(rest))]
+    writes: list[Write] = [Put(item, _expected(before)), *rest, *parts.surplus(item.key, record.parts, len(rest))]
+    writes += counts.plan_writes(before, record)
     return record if record.parts == len(rest) else replace(record, parts=len(rest)), writes
 
 
@@ -221,25 +229,22 @@ class Records:
         Raises `ConflictError` if either has changed since it was read.
         """
         before, after = change.before, replace(change.after, version=change.after.version + 1)
-        if isinstance(after, Instance):
-            after = cast(R, counts.counted(after))
-        expect, key = _stamp(before) if before else Expect.ABSENT, item_key(after.key)
         writes: list[Write]
         if change.remove:
-            writes = [Delete(key, expect), *parts.surplus(key, after.parts, 0)]
+            key = item_key(after.key)
+            writes = [Delete(key, _expected(before)), *parts.surplus(key, after.parts, 0)]
+            writes += counts.plan_writes(before, None)
         else:
-            after, writes = _written(after, expect, moment.now)
+            after, writes = _written(before, after, moment.now)
         instance = change.instance
         if instance and (relinked := _relinked(change, instance, moment)) is not instance:
             left = revocation.left_behind(after, moment.now) if change.remove and isinstance(after, Binding) else ()
-            instance, more = _written(revocation.with_abandoned(relinked, left), _stamp(instance), moment.now)
+            instance, more = _written(instance, revocation.with_abandoned(relinked, left), moment.now)
             writes += more
             writes += map(Put, history.entries(instance, events.of_abandonment(after, left), moment.now))
         writes += change.guards
         writes += _claims(change)
         writes += _counts(change)
-        if isinstance(after, Instance):
-            writes += counts.plan_writes(cast(Instance | None, before), None if change.remove else after)
         writes += shares.writes(before, None if change.remove else after)
         if isinstance(after, Resource) and isinstance(before, Resource):
             writes += gate.parking_writes(before, None if change.remove else after)
