@@ -83,6 +83,7 @@ def test_a_server_that_is_down_holds_up_nothing_else(cluster, stage, closed_port
     assert orders.ready
     assert stage.settle(jobs).ready
     assert (there.post("check").status.drift, there.status.usable) == (None, True)
+    assert "The PostgreSQL server other is down" in there.status.check_error
 
     # A GET with no plan asks every server, and says "not found" only if all of them do.
     for instance_id, status in [(orders.id, 200), (there.id, 422), ("unknown", 422)]:
