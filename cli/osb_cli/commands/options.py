@@ -35,6 +35,9 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(function)
     def run(**values: Any) -> None:
+        # If -A won, a deletion that names one namespace would reach all the others.
+        if values.get("all_namespaces") and (namespace := values["given_namespace"]):
+            raise typer.BadParameter(f"-A selects every namespace, and -n only {namespace}; leave one out")
         for name, group in groups.items():
             values[name] = group(**{one.name: values.pop(one.name) for one in fields(group)})
         try:
