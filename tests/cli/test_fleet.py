@@ -156,7 +156,12 @@ def test_usage_for_a_team_and_for_all(cli):
         cli(f"provision db -n {namespace} --offering db --plan large")
     own = " ".join(cli("usage -n shop").split())
     assert "Instances 1 of 5 Of */large 1 of 2 A month 99.00 USD" in own
-    assert cli("usage -A").splitlines()[-1].split() == ["(all)", "2", "0", "198.00", "USD"]
+    assert [" ".join(line.split()) for line in cli("usage -A").splitlines()] == [
+        "NAMESPACE INSTANCES UNPRICED A MONTH QUOTAS BY PLAN",
+        "lab 1 0 99.00 USD",
+        "shop 1 of 5 0 99.00 USD */large: 1 of 2",
+        "(all) 2 0 198.00 USD",
+    ]
 
 
 @pytest.mark.parametrize("name", ["=HYPERLINK(1)", "@SUM(1)", "-1", " +1", 'a",=1', "a;=1"])

@@ -65,10 +65,17 @@ def show_usages(screen: Screen, usages: Sequence[UsageView]) -> None:
     currencies = {currency for one in usages for currency in one.monthly_cost}
     total = {currency: sum(one.monthly_cost.get(currency, 0) for one in usages) for currency in sorted(currencies)}
     instances, unpriced = sum(one.instances for one in usages), sum(one.unpriced for one in usages)
-    screen.table(
-        [*rows, ["(all)", str(instances), str(unpriced), money(total)]],
-        ["namespace", "instances", "unpriced", "a month"],
-    )
+    rows.append(["(all)", str(instances), str(unpriced), money(total)])
+    headers = ["namespace", "instances", "unpriced", "a month"]
+    if any(one.quotas for one in usages):
+        headers.append("quotas by plan")
+        for row, quotas in zip(rows, [*map(_quotas_by_plan, usages), ""], strict=True):
+            row.append(quotas)
+    screen.table(rows, headers)
+
+
+def _quotas_by_plan(usage: UsageView) -> str:
+    return ", ".join(f"{quota.plans}: {_against(quota.instances, quota.max_instances)}" for quota in usage.quotas)
 
 
 def usage_csv(usages: Sequence[UsageView]) -> str:
