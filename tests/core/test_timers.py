@@ -64,6 +64,7 @@ def test_a_timer_that_runs_out_under_protection_is_spent(stage, broker, holder, 
     protected.edit(deletionProtection=False)
     stage.run(2 * HOUR)
     assert (it.works, app.works, broker.mutations) == (True, True, ["provision", "bind"])
+    assert stage.announced("orders").count("DeletionBlocked") == 1
     assert "osb cancel-deletion instance orders -n shop" in it.status.attention
     assert (it.post("cancel-deletion").status.attention, it.view.spec.ttl_seconds) == (None, None)
 

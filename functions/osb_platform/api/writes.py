@@ -8,8 +8,11 @@ from osb_platform.api.context import Api, ApiRequest, ApiResponse
 from osb_platform.api.inputs import WriteQuery
 from osb_platform.api.presenter import Presenter
 from osb_platform.api.problems import ProblemError
+from osb_platform.lifecycle.edits import timers
+from osb_platform.lifecycle.reporting import events
 from osb_platform.model.names import ProblemCode
 from osb_platform.model.record import Record
+from osb_platform.model.resource import Instance
 from osb_platform.store.records import Change
 from osb_platform.store.table import ConflictError, Count
 
@@ -36,7 +39,16 @@ def commit(
     if change.after == change.before:  # a client may safely repeat a request whose response it never got
         return ApiResponse(status, Presenter(api).document(change.after))
     lost.require_token(request.query.losses_token)
+    _announce_blocked_timer(api, change.instance or change.before)
     return ApiResponse(status, Presenter(api).document(_store(api, change, what)))
+
+
+def _announce_blocked_timer(api: Api, read: Record | None) -> None:
+    """Store the end of a timer under protection, with its event, if no worker has. The request then starts again."""
+    stored = api.records.find(Instance, read.key) if isinstance(read, Instance) and read.blocked_at else None
+    if stored and (spent := timers.spend_if_protected(stored, api.runtime.now())) is not stored:
+        api.records.save(Change(before=stored, after=spent, events=events.of_work(stored, spent)), api.moment())
+        raise ConflictError
 
 
 def _store(api: Api, change: Change[Record], what: str) -> Record:
