@@ -15,6 +15,10 @@ def instance_of(binding: BindingView) -> Key:
     return Key(Kind.INSTANCE, binding.spec.instance_namespace or key_of(binding).namespace, binding.spec.instance)
 
 
+def broker_of(instance: InstanceView) -> Key:
+    return Key(Kind.BROKER, instance.status.broker_namespace or "", instance.status.broker)
+
+
 def is_guest(binding: BindingView) -> bool:
     return instance_of(binding).namespace != binding.metadata.namespace
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from osb_cli.client import Client, Failure
-from osb_cli.documents import instance_of, key_of
+from osb_cli.documents import broker_of, instance_of, key_of
 from osb_platform.model.names import Key, Kind
 from osb_platform.model.views import BindingView, Document, InstanceView
 
@@ -38,13 +38,12 @@ def guests_disabled_by(client: Client, instance: InstanceView, disabled: Collect
 
 
 def instances_of(client: Client, brokers: Sequence[Key]) -> dict[Key, list[InstanceView]]:
-    """Return each broker's instances. A namespace's own broker hides a global broker of the same name."""
+    """Return each broker's instances."""
     found: dict[Key, list[InstanceView]] = {broker: [] for broker in brokers}
     for scope, names in batches((broker.namespace, broker.name) for broker in brokers):
-        own = set() if scope else set(map(key_of, client.namespace_brokers(broker=names)))
         for instance in client.instances(scope or None, broker=names):
-            if Key(Kind.BROKER, key_of(instance).namespace, instance.status.broker) not in own:
-                found[Key(Kind.BROKER, scope, instance.status.broker)].append(instance)
+            if broker_of(instance).namespace == scope:  # the filter also matches another scope's broker of that name
+                found[broker_of(instance)].append(instance)
     return found
 
 

@@ -21,11 +21,14 @@ from osb_cli.inputs.migration.export_format import (
 from osb_cli.inputs.migration.transfer import secret_names
 from osb_cli.text import count
 from osb_cli.workflows.reporter import Reporter
-from osb_platform.model.names import Key
+from osb_platform.model.names import Key, Kind
 from osb_platform.model.views import BindingView, BrokerView, InstanceView
 from osb_platform.support.hints import abridged
 
 __all__ = ["export"]
+
+_Offering = tuple[str | None, str, str | None]
+"""The broker's namespace, the broker and the offering's id."""
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -91,22 +94,25 @@ def export(client: Client, reporter: Reporter, namespace: str | None = None, *, 
 def _not_retrievable(client: Client, brokers: list[BrokerView], instances: list[InstanceView]) -> set[Key]:
     """The instances that have bindings, and whose brokers give credentials only once.
 
-    A namespace's offerings are listed only if it has a broker of its own, or uses an offering that no earlier list had.
+    A namespace's offerings are listed only if it uses one that no earlier list had.
     """
-    own, shared = {one.metadata.namespace for one in brokers}, dict[tuple[str, str | None], bool]()
+    registered, known = set(map(key_of, brokers)), dict[_Offering, bool]()
 
     @cache
-    def offered(namespace: str) -> dict[tuple[str, str | None], bool]:
-        own_last = sorted(client.offerings(namespace), key=lambda one: one.broker_namespace == namespace)
-        return {(one.broker, one.id): one.bindings_retrievable for one in own_last}
+    def offered(namespace: str) -> dict[_Offering, bool]:
+        listed = client.offerings(namespace)
+        return {(one.broker_namespace, one.broker, one.id): one.bindings_retrievable for one in listed}
 
-    def is_retrievable(namespace: str, offering: tuple[str, str | None]) -> bool:
-        if namespace not in own and offering not in shared:
-            shared.update(offered(namespace))
-        return (offered(namespace) if namespace in own else shared).get(offering, False)
+    def is_retrievable(instance: InstanceView) -> bool:
+        namespace, status = key_of(instance).namespace, instance.status
+        scope = status.broker_namespace
+        if "broker_namespace" not in status.model_fields_set:  # earlier releases do not say
+            scope = namespace if Key(Kind.BROKER, namespace, status.broker) in registered else None
+        if (offering := (scope, status.broker, status.service_id)) not in known:
+            known.update(offered(namespace))
+        return known.get(offering, False)
 
-    bound = {key_of(one): (one.status.broker, one.status.service_id) for one in instances if one.status.bindings}
-    return {key for key, offering in bound.items() if not is_retrievable(key.namespace, offering)}
+    return {key_of(one) for one in instances if one.status.bindings and not is_retrievable(one)}
 
 
 def _warn_of_missing_secrets(reporter: Reporter, items: list[Item], not_retrievable: set[Key]) -> None:

@@ -173,8 +173,8 @@ class ImportChecks:
         if instance is None:
             return None
         offerings, _ = self._catalog(key.namespace)
-        own = (instance.status.broker, instance.status.service_id)
-        return next((one.bindings_retrievable for one in offerings if (one.broker, one.id) == own), False)
+        own = (instance.status.broker_namespace, instance.status.broker, instance.status.service_id)
+        return any(one.bindings_retrievable for one in offerings if (one.broker_namespace, one.broker, one.id) == own)
 
     def _read_catalog(self, namespace: str) -> tuple[list[OfferingView], list[PlanView]]:
         """The namespace's own offerings come first, because they hide those of a global broker of the same name."""

@@ -33,9 +33,10 @@ def plan_for(
 
 def plans_of(client: Client, instance: InstanceView, fetched: Fetched | None = None) -> list[PlanView]:
     """Those of an instance's offering, which may have been renamed since; also the removed ones."""
+    own = instance.status.broker_namespace, instance.status.service_id
     for offering in (instance.spec.offering, None):
         plans = _plans(client, key_of(instance).namespace, instance.status.broker, offering, fetched)
-        if plans := [plan for plan in plans if plan.offering_id == instance.status.service_id]:
+        if plans := [plan for plan in plans if (plan.broker_namespace, plan.offering_id) == own]:
             break
     return plans
 

@@ -212,6 +212,7 @@ class Presenter:
             "usable": record.usable and (expires_at is None or expires_at > self._now),
             "external_id": external_id(record),
             "broker": record.broker.name,
+            "broker_namespace": _namespace_of(record.broker),
             "context": origin.context if origin else None,
             "adopted_id": record.adopted_id,
             "app_guid": origin.app_guid if origin else None,

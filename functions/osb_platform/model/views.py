@@ -123,6 +123,7 @@ class BrokerStatus(Status):
 class ResourceStatus(Status):
     external_id: str | None
     broker: str
+    broker_namespace: str | None = Field(default=None, description="Null unless it is the namespace's own broker")
     context: JsonObject | None = Field(description="As sent when it was created")
     drift: str | None
     check_error: str | None = Field(default=None, description="Why the last check was not completed; also a warning")
