@@ -24,6 +24,12 @@ def why(tab, name):
     return tab.all(f"#why-{name}")[0]
 
 
+def test_an_administrator_who_mistypes_a_namespace_is_not_addressed_as_a_member(tab):
+    tab.open("/all").open("/switch?namespace=team+1")
+    assert (tab.status, tab.all("h1")) == (400, ["Choose a namespace"])
+    assert "'team 1' is not a valid namespace" in tab.text
+
+
 def test_a_member_is_asked_for_their_namespace_once(endpoint_file):
     with signed_in(endpoint_file, "editor", "shop") as tab:
         assert (tab.status, tab.all("h1"), tab.all("nav a")) == (200, ["Which namespace is yours?"], [])
