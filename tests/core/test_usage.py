@@ -72,7 +72,7 @@ def test_a_quota_by_plan_holds_for_creates_and_for_changes_of_plan(stage):
         "maxInstancesByPlan: nosuch matches no plan"
     ]
     for name in ("second", "second?dryRun=true", "small"):
-        assert "1 instances of */large" in stage.refused(409, *large(name))
+        assert "has 1 instance of */large, and its policy allows 1" in stage.refused(409, *large(name))
     first.edit(parameters={"size": 2})
     stage.instance("more").create()
     assert [(one.instances, one.max_instances) for one in stage.ok("GET", "usage").quotas] == [(1, 1), (0, 0)]
@@ -82,6 +82,24 @@ def test_a_quota_by_plan_holds_for_creates_and_for_changes_of_plan(stage):
     stage.refused(409, *large("small"))
     stage.run(120)
     small.edit(plan="large")
+
+
+@pytest.mark.parametrize(
+    ("policy", "ending"),
+    [
+        (
+            {"maxInstances": 2},
+            "3 instances, and its policy allows 2 (maxInstances); delete 2, or have the policy raised",
+        ),
+        ({"maxInstances": 0}, "allows 0 (maxInstances); have the policy raised"),
+        ({"maxInstancesByPlan": {"db": 3}}, "choose another plan, or delete 1, or have the policy raised"),
+    ],
+)
+def test_a_refusal_says_how_many_must_go(stage, policy, ending):
+    for name in "abc":
+        stage.ok(*large(name))
+    stage.ok("PUT", POLICY, policy)
+    assert stage.refused(409, *large("d")).endswith(ending)
 
 
 def test_a_move_within_a_full_glob_is_allowed(stage):

@@ -74,10 +74,19 @@ class Census:
 
 
 def namespace_is_full(api: Api, namespace: str, most: int) -> ProblemError:
-    return ProblemError(
-        ProblemCode.QUOTA_EXCEEDED,
-        f"namespace {namespace} has the {most} instances that its policy allows (maxInstances); "
-        f"delete one, or have the policy raised{_recovering(Census.take(api, namespace).matching())}",
+    census = Census.take(api, namespace)
+    has = max(census.instances, most)  # one may have been deleted since the write was refused
+    detail = _refusal(namespace, has, most) + _recovering(census.matching())
+    return ProblemError(ProblemCode.QUOTA_EXCEEDED, detail)
+
+
+def _refusal(namespace: str, has: int, most: int, glob: str | None = None) -> str:
+    plans, field = (f" of {glob}", "maxInstancesByPlan") if glob else ("", "maxInstances")
+    ways_out = ["choose another plan"] if glob else []
+    ways_out += [f"delete {has - most + 1:,}"] if most else []
+    return (
+        f"namespace {namespace} has {has:,} instance{'s' * (has != 1)}{plans}, "
+        f"and its policy allows {most:,} ({field}); {', or '.join([*ways_out, 'have the policy raised'])}"
     )
 
 
@@ -104,10 +113,6 @@ def admit_to_plan(api: Api, namespace: str, plan: Plan, policy: Policy, moving: 
     for glob, most in quotas.items():
         counted = census.matching(glob)
         if counted.total() >= most and not any(globs.matches(glob, each) for each in held):
-            raise ProblemError(
-                ProblemCode.QUOTA_EXCEEDED,
-                f"namespace {namespace} has the {most} instances of {glob} that its policy allows "
-                "(maxInstancesByPlan); choose another plan, delete one, or have the policy raised"
-                + _recovering(counted),
-            )
+            detail = _refusal(namespace, counted.total(), most, glob) + _recovering(counted)
+            raise ProblemError(ProblemCode.QUOTA_EXCEEDED, detail)
     return [Put(Item(turnstile, "", api.runtime.random_id()), seen.stamp if seen else Expect.ABSENT)]
