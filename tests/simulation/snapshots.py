@@ -17,7 +17,7 @@ from osb_platform.store.table import Item, ItemKey, Put
 from osb_platform.store.upgrades import Upgrades
 from tests.core.stage import Stage
 from tests.simulation import history
-from tests.support.broker import Job, Thing
+from tests.support.broker import Drop, Job, Reply, Thing
 
 HISTORIES = 1200
 
@@ -149,6 +149,19 @@ def _outlast_the_workers_patience(watch):
         stage.run(900)
 
 
+def _cancel_an_uncertain_deletion(watch):
+    """Few histories reach the check that follows."""
+    with Stage() as stage:
+        stage.register()
+        orders = stage.instance().create()
+        watch(stage)
+        stage.broker.script("deprovision", Drop(), Reply(403))
+        orders.delete()
+        stage.until(lambda: orders.status.phase == "Failed")
+        orders.post("cancel-deletion")
+        stage.run(900)
+
+
 def main():
     """The smallest snapshot of each state; then only as many as it takes to show them all."""
     smallest = {}
@@ -167,6 +180,7 @@ def main():
     for seed in range(HISTORIES):
         history.run(seed, watch)
     _outlast_the_workers_patience(watch)
+    _cancel_an_uncertain_deletion(watch)
     shown = set()
     for state, (_, text, found) in sorted(smallest.items(), key=lambda entry: (-len(entry[1][2]), entry[0])):
         if state not in shown:
