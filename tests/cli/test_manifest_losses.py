@@ -310,3 +310,11 @@ def test_an_instance_is_disabled_together_with_all_of_its_guests_bindings(cli, s
     assert served.writes == writes
     cli(*disabling("one", "two"))
     assert cli.broker.things == {}
+
+
+def test_a_diff_by_someone_who_may_read_only_bindings_says_that_timers_were_not_checked(cli, served, wire):
+    cli("apply -f -", instance("db") + binding("app", "db", more=PROTECT))
+    denied = 403, {"Message": "User is not authorized"}
+    wire.answers = [lambda one: served.answer(one) if one.method == "GET" and "/bindings" in one.target else denied]
+    report = cli.run("diff -f -", instance("db") + binding("app", "db", more=LIFT)).output
+    assert ("instance default/db was not compared" in report, "exposes a timer" in report) == (True, True)

@@ -247,7 +247,14 @@ class Comparison:
             if instance and instance.namespace == one.key.namespace and one.lifts_protection and one.planned:
                 lifts.setdefault(instance, []).append(one)
         for instance, changes in lifts.items():
-            answers = self._dry_runs_unprotected(instance, changes)
+            try:
+                answers = self._dry_runs_unprotected(instance, changes)
+            except AccessDenied as error:
+                if not (self.preview and _is_denied_by_iam(error)):
+                    raise
+                unchecked = f"not checked whether this exposes a timer, because you may not read {instance}"
+                self.differences |= {one.key: replace(one, unchecked=unchecked) for one in changes}
+                continue
             if not answers:
                 continue
             timed = [loss for answer in answers for loss in answer.losses or () if loss.at]
