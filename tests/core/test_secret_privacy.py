@@ -116,3 +116,32 @@ def test_the_bindings_own_secret_is_recognised_without_its_tags(stage, broker):
     assert app.post("rotate").ready
     assert json.loads(stage.vault.get(STABLE).value) == broker.things[app.id].credentials
     assert (app.delete().gone, stage.vault.get(STABLE)) == (True, None)
+
+
+def lose_the_answer_to_a_write(stage):
+    """The next write to Secrets Manager takes effect, and its worker dies."""
+
+    def kill():
+        stage.clock.task.dies_at, stage.vault.on_write = stage.clock.time, lambda: None
+
+    stage.vault.on_write = kill
+
+
+def miss_the_first_write(stage):
+    stage.vault.on_write = lambda: lose_the_answer_to_a_write(stage)  # the originals are written first
+    return stage.binding().create(secretTransforms=[{"add": {"key": "kind", "value": "db"}}])
+
+
+def miss_the_write_that_put_the_key_back(stage):
+    app = stage.binding().create(secretTransforms=NO_PASSWORD)
+    lose_the_answer_to_a_write(stage)
+    return app.edit(secretTransforms=[])
+
+
+@pytest.mark.parametrize("bind", [miss_the_first_write, miss_the_write_that_put_the_key_back])
+def test_a_removed_key_is_unreadable_after_a_write_that_the_record_missed(stage, bind):
+    app = bind(stage)
+    assert "password" in app.secret
+    app.edit(secretTransforms=NO_PASSWORD)
+    stage.until(lambda: app.ready)
+    assert readable_keys(stage, app) == {"username", "primary"}

@@ -52,6 +52,10 @@ class BindingSecret:
     def put(self, version: str, value: str) -> str:
         return self._vault.put(self._name, version, value, self._tags, likely_new=self._recorded_arn is None)
 
+    def create(self, version: str, value: str) -> str:
+        """Raises `UnavailableError` if any secret has the name."""
+        return self._vault.create(self._name, version, value, self._tags)
+
     def set_readers(self, readers: Sequence[str], version_prefix: str) -> PolicyResult:
         return self._vault.set_readers(self._name, readers, version_prefix)
 

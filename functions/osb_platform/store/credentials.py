@@ -166,11 +166,8 @@ class Credentials:
         text, original_arn = _text(transform(credentials)), stored.arn if is_original else None
         if binding.spec.reshapes and not is_original:  # save the originals before anything overwrites them
             original_arn = self._originals(binding).put(stored.version, _text(credentials))
-        prefix = version_prefix(binding)
-        if prefix and prefix != readable_prefix(binding) and (binding.secret.arn or not is_original):
-            # Written twice, so that AWSPREVIOUS has no removed key either.
-            self._write(self._own(binding), text, prefix)
-            own = self._write(self._own(binding), text, prefix)
+        if prefix := version_prefix(binding):
+            own = self._write_filtered(binding, text, prefix)
         else:
             own = self._write_if_changed(binding, self._own(binding), text, prefix)
         return Published(
@@ -244,6 +241,19 @@ class Credentials:
     def _write(self, secret: BindingSecret, text: str, prefix: str = "") -> Secret:
         version = prefix + self._runtime.random_id()
         return Secret(arn=secret.put(version, text), version=version, value=text)
+
+    def _write_filtered(self, binding: Binding, text: str, prefix: str) -> Secret:
+        """Write a value from which keys were removed, and leave no other value under AWSPREVIOUS.
+
+        An earlier write that was never answered may have stored those keys, so the record cannot say what the secret
+        holds. The value is therefore written twice, unless this call creates the secret.
+        """
+        own, version = self._own(binding), prefix + self._runtime.random_id()
+        if binding.secret.arn is None:
+            with suppress(UnavailableError):
+                return Secret(arn=own.create(version, text), version=version, value=text)
+        self._write(own, text, prefix)
+        return self._write(own, text, prefix)
 
     def _write_if_changed(self, binding: Binding, secret: BindingSecret, text: str, prefix: str) -> Secret:
         """Write the secret unless it already has this content. A read that may be stale is not trusted to show that."""
