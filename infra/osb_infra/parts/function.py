@@ -18,7 +18,17 @@ from osb_infra.bundle import LAMBDA_PYTHON, SOURCE
 from osb_infra.custom_resources import fields
 
 RUNTIME = lambda_.Runtime(f"python{LAMBDA_PYTHON}", lambda_.RuntimeFamily.PYTHON)
-_SUPPORT = ("__init__", "hints", "plan_names", "pointers", "refusals", "scalars", "schema_walk", "stack_labels")
+_SUPPORT = (
+    "__init__",
+    "frozen",
+    "hints",
+    "plan_names",
+    "pointers",
+    "refusals",
+    "scalars",
+    "schema_walk",
+    "stack_labels",
+)
 _BORROWED = ("__init__.py", *(f"support/{name}.py" for name in _SUPPORT))
 _BORROWED_FROM_BROKER = ("osb_aws_broker/__init__.py", "osb_aws_broker/names.py")
 
