@@ -91,6 +91,18 @@ def _name_first_versions() -> None:
     secretsmanager._create_secret = with_token
 
 
+def _exit_once_saved() -> None:
+    """ministack then waits for its threads. One that awaits a custom resource's answer would hold it for an hour."""
+    save = app.save_all
+
+    def save_and_exit(services: Any) -> None:
+        save(services)
+        lambda_runtime.reset()
+        os._exit(0)
+
+    app.save_all = save_and_exit
+
+
 def _stop_with_parent() -> None:
     """Standard input closes when `osb dev` ends, even by SIGKILL. ministack saves its state on SIGTERM."""
     while os.read(sys.stdin.fileno(), 1):
@@ -112,6 +124,7 @@ def main() -> None:
     _forget_stream_positions()
     _resolve_tags_in_policies()
     _name_first_versions()
+    _exit_once_saved()
     emulator_iam.install()
     emulator_cloudformation.install()
     emulator_rds.install()
