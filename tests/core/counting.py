@@ -7,7 +7,8 @@ from functools import partial
 from tests.core.stage import Stage
 from tests.simulation.aws_calls import AwsCalls
 
-STORE_CALLS = ("get", "get_many", "query", "commit", "write_many", "due", "listing", "put", "delete", "set_readers")
+_TABLE_CALLS = ("get", "get_many", "get_together", "query", "commit", "write_many", "due", "listing")
+STORE_CALLS = (*_TABLE_CALLS, "put", "delete", "set_readers")
 SPEC = {"offering": "db", "plan": "small"}
 
 

@@ -8,8 +8,10 @@ import pytest
 
 from osb_platform.catalog import prices
 from osb_platform.model.catalog import Plan
-from osb_platform.model.names import BUILT_IN
+from osb_platform.model.names import BUILT_IN, Key, Kind
+from osb_platform.model.resource import Binding, Instance
 from osb_platform.store import counts
+from osb_platform.store.records import Change
 from osb_platform.store.table import Delete, Put
 from tests.core import counting
 from tests.core.stage import HOUR, Handle
@@ -114,6 +116,60 @@ def test_requests_that_race_cannot_both_take_the_last_place(stage):
         stage.clock.spawn("user", lambda number=number: statuses.append(stage.call(*large(f"i{number}"))[0]))
     stage.run(30)
     assert sorted(statuses) == [201] * 2 + [409] * 6
+
+
+def test_a_quota_counts_an_instance_that_moves_between_counts_during_the_query(stage, monkeypatch):
+    """The query misses the large instance. A new small one makes up for it, so the query's counts still add up."""
+    stage.instance(plan="large").create()
+    stage.ok("PUT", POLICY, {"maxInstancesByPlan": {"db/large": 1}})
+    query = stage.table.query
+
+    def query_during_writes(pk, **options):
+        if pk != "Count#Plans":
+            return query(pk, **options)
+        monkeypatch.undo()
+        stage.ok("DELETE", "instances/orders?afterSeconds=600")
+        stage.ok("PUT", "instances/small", {"spec": counting.SPEC})
+        found = query(pk, **options)
+        return replace(found, items=[item for item in found.items if "db-small-id" in item.body])
+
+    monkeypatch.setattr(stage.table, "query", query_during_writes)
+    status, answer = stage.call(*large("second"))
+    assert status == 409
+    assert "has 1 instance of db/large" in answer
+
+
+def test_provisions_between_the_reads_of_the_counts_do_not_make_usage_read_the_records(stage, orders, monkeypatch):
+    query, partitions = stage.table.query, []
+
+    def provision_and_query(pk, **options):
+        partitions.append(pk)
+        if pk == "Count#Plans":
+            stage.ok("PUT", f"instances/i{len(partitions)}", {"spec": counting.SPEC})
+        return query(pk, **options)
+
+    monkeypatch.setattr(stage.table, "query", provision_and_query)
+    assert by_plan(stage) == [("small", 2)]
+    assert "Instance#shop" not in partitions
+
+
+def test_a_namespace_may_use_more_plans_than_one_transaction_can_read(stage):
+    plans = [f"p{number:03}" for number in range(100)]
+    stage.offer(offering("db", plans))
+    for plan in plans:
+        stage.ok("PUT", f"instances/{plan}", {"spec": {"offering": "db", "plan": plan}})
+    assert counts.of_namespace(stage.table, NAMESPACE).by_plan.total() == 100
+
+
+def test_a_write_of_a_binding_recounts_the_instance_that_it_stores(stage, orders):
+    stage.faults.drop, records = 1, stage.api.records
+    stage.binding().create()
+    orders.delete("?cascade=true&afterSeconds=600")
+    instance = records.find(Instance, Key(Kind.INSTANCE, NAMESPACE, "orders"))
+    binding = records.find(Binding, Key(Kind.BINDING, NAMESPACE, "app"))
+    change = Change(before=binding, after=binding, remove=True, instance=replace(instance, recovery_window=None))
+    records.save(change, stage.api.moment())
+    assert [use.in_recovery_window for use in counts.of_namespace(stage.table, NAMESPACE).by_plan] == [False]
 
 
 def test_usage_and_a_quota_cost_the_same_in_a_larger_namespace(stage):

@@ -16,7 +16,8 @@ from osb_platform.model.resource import Binding, Instance, Resource
 from osb_platform.model.views import Document
 from osb_platform.store.counts import instances_in
 from osb_platform.store.formats import UnreadableItemError
-from osb_platform.store.records import READ_AT_ONCE, key_of, position
+from osb_platform.store.records import key_of, position
+from osb_platform.store.table import READ_AT_ONCE
 
 _NOT_FILTERS = {*CountedQuery.model_fields, "phases"}
 _FILTERED_BATCH = 200
@@ -102,14 +103,15 @@ def _views(
     chunk: Sequence[_Listed], query: ListQuery, presenter: Presenter
 ) -> Iterator[Document | UnreadableItemError | None]:
     """Yield a view of each record, or None if it fails a filter."""
-    presenter.read_ahead(each for each in chunk if isinstance(each, Binding) and _matches(each, query, presenter))
+    bindings = {each.key: each for each in chunk if isinstance(each, Binding) and _matches(each, query, presenter)}
+    presenter.read_ahead(bindings.values())
     for record in chunk:
         if not isinstance(record, Record):
             yield record
             continue
         try:
-            is_shown = _matches(record, query, presenter) and _matches_plan(record, query, presenter)
-            yield presenter.document(record) if is_shown else None
+            matches = record.key in bindings if isinstance(record, Binding) else _matches(record, query, presenter)
+            yield presenter.document(record) if matches and _matches_plan(record, query, presenter) else None
         except UnreadableItemError as error:  # the record's plan or instance is unreadable
             yield UnreadableItemError(error.key, f"cannot be read, so {record.key} is left out")
 

@@ -18,7 +18,7 @@ from osb_platform.model.specs import Policy
 from osb_platform.model.views import PlanUsage, QuotaUsage, UsageView
 from osb_platform.store import counts
 from osb_platform.store.formats import UnreadableItemError
-from osb_platform.store.records import READ_AT_ONCE
+from osb_platform.store.table import READ_AT_ONCE
 
 
 def get_usage(api: Api, request: ApiRequest[Query]) -> ApiResponse:

@@ -12,14 +12,14 @@ from osb_platform.model.record import Record
 from osb_platform.model.resource import Instance
 from osb_platform.store import formats
 from osb_platform.store.formats import FORMAT_VERSION
-from osb_platform.store.table import Count, Item, ItemKey, Table, items
+from osb_platform.store.table import READ_AT_ONCE, Count, Item, ItemKey, Table, items
 from osb_platform.support.jsontext import digest
 
 _BY_PLAN = "Count#Plans"
 """All namespaces share this partition, so that one query reads the counts of many."""
 _PLANS_EXPECTED = 4
 _READS = 2
-"""A write can fall between the reads of two counts, so counts that do not add up are read again."""
+"""A write can start a count after the query has passed its place, so counts that do not add up are read again."""
 
 
 class NamespaceCounts(NamedTuple):
@@ -72,8 +72,16 @@ def _namespace_of(item: Item) -> str:
 
 
 def of_namespace(table: Table, namespace: str) -> NamespaceCounts:
+    """Return a namespace's counts as they were at one instant.
+
+    A query can miss an instance that is moving between two counts, so it only finds their keys. A transaction then
+    reads them with the total. If they add up to it, no other count had an instance at that instant.
+    """
     for _ in range(_READS):
-        found = _compared(table.get(instances_in(namespace)), items(table, _BY_PLAN, prefix=f"{namespace}#"))
+        in_use = [item.key for item in items(table, _BY_PLAN, prefix=f"{namespace}#") if tally(item)]
+        read = table.get_together if len(in_use) < READ_AT_ONCE else table.get_many
+        by_key = {item.key: item for item in read([instances_in(namespace), *in_use])}
+        found = _compared(by_key.pop(instances_in(namespace), None), by_key.values())
         if found.by_plan is not None:
             break
     return found
@@ -91,15 +99,15 @@ def of_namespaces(table: Table, namespaces: Sequence[str]) -> Iterator[Namespace
         yield of_namespace(table, namespace) if found.by_plan is None else found
 
 
-def _tally(item: Item | None) -> int:
+def tally(item: Item | None) -> int:
     return int(item.attributes.get("tally", 0)) if item else 0
 
 
 def _compared(total: Item | None, counters: Iterable[Item]) -> NamespaceCounts:
-    instances, by_plan = _tally(total), Counter[PlanUse]()
-    for item in filter(_tally, counters):
+    instances, by_plan = tally(total), Counter[PlanUse]()
+    for item in filter(tally, counters):
         use = formats.decoded_or_error(PlanUse, item)
-        if _tally(item) < 0 or not isinstance(use, PlanUse):
+        if tally(item) < 0 or not isinstance(use, PlanUse):
             return NamespaceCounts(instances, None)
-        by_plan[use] += _tally(item)
+        by_plan[use] += tally(item)
     return NamespaceCounts(instances, by_plan if by_plan.total() == instances else None)

@@ -9,6 +9,7 @@ from botocore.exceptions import ClientError
 
 from osb_platform.store.aws import code, translated
 from osb_platform.store.table import (
+    READ_AT_ONCE,
     Batch,
     Check,
     ConflictError,
@@ -98,8 +99,9 @@ class DynamoTable:
     @translated("DynamoDB")
     def get_many(self, keys: Sequence[ItemKey]) -> list[Item]:
         found: dict[ItemKey, Item] = {}
-        for start in range(0, len(keys), 100):
-            left: Any = {self._name: {"Keys": [_key(key) for key in keys[start : start + 100]], "ConsistentRead": True}}
+        for start in range(0, len(keys), READ_AT_ONCE):
+            batch = [_key(key) for key in keys[start : start + READ_AT_ONCE]]
+            left: Any = {self._name: {"Keys": batch, "ConsistentRead": True}}
             rounds = 0
             while left:
                 rounds = _pause(rounds)

@@ -23,7 +23,20 @@ from osb_platform.model.record import Broker, Record
 from osb_platform.model.resource import NOTIFICATIONS, Binding, Instance, Resource
 from osb_platform.store import counts, formats, gate, history, parts, shares
 from osb_platform.store.formats import FORMAT_VERSION, UnreadableItemError
-from osb_platform.store.table import Check, Count, Delete, Due, Expect, Item, ItemKey, Put, Table, Write, items
+from osb_platform.store.table import (
+    READ_AT_ONCE,
+    Check,
+    Count,
+    Delete,
+    Due,
+    Expect,
+    Item,
+    ItemKey,
+    Put,
+    Table,
+    Write,
+    items,
+)
 from osb_platform.support.frozen import Frozen
 from osb_platform.support.jsontext import digest
 
@@ -31,8 +44,6 @@ R = TypeVar("R", bound=Record)
 
 DUE_SHARDS = tuple(str(shard) for shard in range(8))
 CLASSES: dict[Kind, type[Record]] = {Kind.BROKER: Broker, Kind.INSTANCE: Instance, Kind.BINDING: Binding}
-READ_AT_ONCE = 100
-"""The most items that DynamoDB returns from one batch read."""
 _NAMESPACE_BATCH = 100
 _WAKE_NEXT_BINDING_AGAIN = 120
 """The seconds until an instance wakes its next binding again, in case the first wake was lost.
@@ -212,8 +223,7 @@ class Records:
         return self._table.due(shard, math.floor(now), limit, after)
 
     def count(self, counter: ItemKey) -> int:
-        item = self._table.get(counter)
-        return int(item.attributes["tally"]) if item else 0
+        return counts.tally(self._table.get(counter))
 
     def owner(self, broker: Key, kind: Kind, external_id: str) -> Key | None:
         item = self._table.get(_id_key("Owner", broker, kind, external_id))

@@ -7,6 +7,9 @@ from typing import NamedTuple, Protocol
 
 from osb_platform.support.frozen import Frozen
 
+READ_AT_ONCE = 100
+"""The most items that DynamoDB returns from one batch read or one transaction."""
+
 
 class ItemKey(NamedTuple):
     pk: str
