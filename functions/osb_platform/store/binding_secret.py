@@ -115,8 +115,9 @@ class StableSecret(BindingSecret):
         return super().get(version, restore=restore) if self._exists() else None
 
     def put(self, version: str, value: str) -> str:
-        write = self._vault.put if self._exists() else self._vault.create
-        return write(self._name, version, value, self._tags)
+        if self._exists():
+            return self._vault.put(self._name, version, value, self._tags)
+        return self.create(version, value)
 
     def set_readers(self, readers: Sequence[str], version_prefix: str) -> PolicyResult:
         try:

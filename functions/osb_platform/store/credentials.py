@@ -169,7 +169,7 @@ class Credentials:
         if prefix := version_prefix(binding):
             own = self._write_filtered(binding, text, prefix)
         else:
-            own = self._write_if_changed(binding, self._own(binding), text, prefix)
+            own = self._write_if_changed(binding, self._own(binding), text)
         return Published(
             secret_arn=own.arn,
             secret_version=own.version,
@@ -255,7 +255,7 @@ class Credentials:
         self._write(own, text, prefix)
         return self._write(own, text, prefix)
 
-    def _write_if_changed(self, binding: Binding, secret: BindingSecret, text: str, prefix: str) -> Secret:
+    def _write_if_changed(self, binding: Binding, secret: BindingSecret, text: str, prefix: str = "") -> Secret:
         """Write the secret unless it already has this content. A read that may be stale is not trusted to show that."""
         current = None if reads_may_lag(binding, self._runtime.now()) else secret.get()
         if current and current.value == text and prefix_of(current.version) == prefix:
