@@ -10,7 +10,7 @@ from osb_cli.documents import canonical, editable, key_of, ordered
 from osb_cli.inputs.manifests import SPECS, Manifest
 from osb_cli.resources import Assumptions
 from osb_cli.workflows.consent import PlannedWrite
-from osb_cli.workflows.dependants import guests_disabled_by, with_bindings
+from osb_cli.workflows.dependants import bindings_of, guests_disabled_by
 from osb_cli.workflows.manifest_write import ManifestWrite
 from osb_cli.workflows.ownership import other_owner, owner_labels, without_stack_labels
 from osb_cli.workflows.plans import Fetched, parameter_schema, plan_for, plan_of, shared_plan
@@ -231,7 +231,7 @@ class Comparison:
             return {}
         key = key_of(current)
         disabled = {one.key for one in self.manifests if one.instance_key == key and one.spec.get("disabled")}
-        bindings = (one for one in with_bindings(self.client, [current]) if isinstance(one, BindingView))
+        bindings = bindings_of(self.client, [current])
         enabled = (key_of(one) for one in bindings if not (one.spec.disabled or one.metadata.deleted_at))
         guests = guests_disabled_by(self.client, current, disabled)
         return {"bindings_disabled": disabled.issuperset(enabled), "guests_disabled": guests}
@@ -270,7 +270,7 @@ class Comparison:
         current, lifted = resource.get(), {one.key for one in lifts}
         if not (current.status.delete_at or (edit and edit.spec.get("ttlSeconds"))):
             return []
-        bindings = (one for one in with_bindings(self.client, [current]) if isinstance(one, BindingView))
+        bindings = bindings_of(self.client, [current])
         protected = (key_of(one) for one in bindings if one.spec.deletion_protection and not one.metadata.deleted_at)
         if not lifted.issuperset(protected):
             return []

@@ -8,7 +8,7 @@ from osb_cli.documents import broker_of, instance_of, key_of
 from osb_platform.model.names import Key, Kind
 from osb_platform.model.views import BindingView, Document, InstanceView
 
-__all__ = ["guests_disabled_by", "with_bindings"]
+__all__ = ["bindings_of", "guests_disabled_by", "with_bindings"]
 
 _NAMES_IN_A_QUERY = 40
 """With the longest `namespace/name`, these take under 6,000 of the 10,240 bytes that API Gateway allows."""
@@ -16,14 +16,19 @@ _NAMES_IN_A_QUERY = 40
 
 def with_bindings(client: Client, documents: Sequence[Document], cascade: bool = True) -> list[Document]:
     """Return the documents and, with `cascade`, their bindings. Each appears once, after what it depends on."""
-    instances = {key_of(one): one for one in documents if cascade and isinstance(one, InstanceView)}
-    bindings = [
-        binding
-        for namespace, names in batches((key.namespace, key.name) for key in instances)
-        for binding in _every_binding(client, [instances[Key(Kind.INSTANCE, namespace, name)] for name in names])
-    ]
+    bindings = bindings_of(client, [one for one in documents if cascade and isinstance(one, InstanceView)])
     unique = {key_of(document): document for document in (*documents, *bindings)}
     return sorted(unique.values(), key=lambda document: list(Kind).index(document.kind))
+
+
+def bindings_of(client: Client, instances: Sequence[InstanceView]) -> list[BindingView]:
+    """Return the bindings that the instances have in their own namespaces."""
+    by_key = {key_of(one): one for one in instances}
+    return [
+        binding
+        for namespace, names in batches((key.namespace, key.name) for key in by_key)
+        for binding in _every_binding(client, [by_key[Key(Kind.INSTANCE, namespace, name)] for name in names])
+    ]
 
 
 def guests_disabled_by(client: Client, instance: InstanceView, disabled: Collection[Key]) -> list[str]:

@@ -12,7 +12,7 @@ from osb_cli.inputs.manifests import Manifest
 from osb_cli.text import count
 from osb_cli.workflows.consent import PlannedWrite
 from osb_cli.workflows.deletion_plan import DeletionPlan, plan_deletions
-from osb_cli.workflows.dependants import batches, instances_of, with_bindings
+from osb_cli.workflows.dependants import batches, bindings_of, instances_of
 from osb_cli.workflows.ownership import stack_of
 from osb_cli.workflows.reporter import Reporter, StepTitle, counting
 from osb_cli.workflows.timers import recovery_notice
@@ -145,8 +145,7 @@ def _require_unneeded(client: Client, absent: Sequence[Document], manifests: Seq
 
 def _visible_bindings(client: Client, instances: Sequence[InstanceView]) -> list[BindingView]:
     """Return the bindings in each instance's own namespace, and in each guest namespace that the caller may list."""
-    everything = with_bindings(client, [one for one in instances if one.status.bindings])
-    bindings = [one for one in everything if isinstance(one, BindingView)]
+    bindings = bindings_of(client, [one for one in instances if one.status.bindings])
     shared = (
         (guest, f"{one.metadata.namespace}/{one.metadata.name}") for one in instances for guest in one.status.guests
     )
