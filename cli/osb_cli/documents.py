@@ -15,8 +15,11 @@ def instance_of(binding: BindingView) -> Key:
     return Key(Kind.INSTANCE, binding.spec.instance_namespace or key_of(binding).namespace, binding.spec.instance)
 
 
-def broker_of(instance: InstanceView) -> Key:
-    return Key(Kind.BROKER, instance.status.broker_namespace or "", instance.status.broker)
+def broker_of(document: Document) -> Key:
+    """Return the key of an instance's or a binding's broker, or a broker's own key."""
+    if isinstance(status := document.status, ResourceStatus):
+        return Key(Kind.BROKER, status.broker_namespace or "", status.broker)
+    return key_of(document)
 
 
 def is_guest(binding: BindingView) -> bool:

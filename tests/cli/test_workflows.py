@@ -19,6 +19,7 @@ from osb_cli.workflows.rotation import retire, rotate
 from osb_cli.workflows.upgrade import upgrade
 from osb_cli.workflows.wait import WaitPolicy, raise_failures, settle
 from osb_platform.model.names import GLOBAL, Key, Kind
+from osb_platform.model.views import InstanceView
 from tests.cli.recording import RecordingReporter
 from tests.support.broker import Reply
 
@@ -97,6 +98,17 @@ def test_a_refused_unbind_spares_the_instance_and_comes_with_advice(run, served,
     assert "deprovision" not in served.broker.mutations
     steps = dict(next_steps(client, client.binding("shop", "app").get()))
     assert "osb cancel-deletion binding app -n shop" in steps
+
+
+def test_advice_names_the_global_broker_when_the_namespace_has_one_of_that_name(run, client, ready):
+    client.put_policy("shop", {"allowBrokers": True})
+    client.broker("main", namespace="shop").put({"url": client.broker("main").get().spec.url})
+    document = client.instance("shop", "db").get().model_dump(mode="json")
+    document["status"]["reason"] = "BrokerError"
+    assert "osb describe broker main" in dict(next_steps(client, InstanceView.model_validate(document)))
+
+    del document["status"]["brokerNamespace"]  # as in release 1.0.0, which leaves only the name to go by
+    assert "osb describe broker main -n shop" in dict(next_steps(client, InstanceView.model_validate(document)))
 
 
 def test_no_batch_of_upgrades_starts_after_a_failure(run, served, client, reporter):

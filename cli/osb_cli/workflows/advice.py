@@ -1,13 +1,14 @@
 """The next command to try, for a resource in any state."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from osb_cli.client import AccessDenied, Client, NotFound
-from osb_cli.documents import is_guest, is_user_provided, key_of, operation_of
+from osb_cli.documents import broker_of, is_guest, is_user_provided, key_of, operation_of
 from osb_cli.namespace import scope_flag
 from osb_cli.text import relative
 from osb_cli.workflows.timers import recovery_notice
-from osb_platform.model.names import GLOBAL, AttentionCause, Key, Kind, Phase
+from osb_platform.model.names import AttentionCause, Key, Kind, Phase
 from osb_platform.model.reasons import Reason
 from osb_platform.model.views import BindingView, BrokerView, Document, InstanceView, ResourceStatus
 
@@ -120,14 +121,14 @@ _BY_LAST_ERROR: dict[str, tuple[Advice, ...]] = {
 
 
 def next_steps(client: Client, document: Document) -> list[Advice]:
-    """Return the advice for a resource, after finding out whether its broker is global or the namespace's own."""
-    broker = key_of(document)
-    if isinstance(document.status, ResourceStatus):
-        broker = Key(Kind.BROKER, broker.namespace, document.status.broker)
-        try:
-            client.resource(broker).get()
-        except (NotFound, AccessDenied):
-            broker = Key(Kind.BROKER, GLOBAL, broker.name)
+    """Return the advice for a resource.
+
+    A platform of release 1.0.0 does not say whether the broker is the namespace's own, so it is looked up there.
+    """
+    broker, status = broker_of(document), document.status
+    if isinstance(status, ResourceStatus) and "broker_namespace" not in status.model_fields_set:
+        with suppress(NotFound, AccessDenied):
+            broker = key_of(client.resource(Key(Kind.BROKER, key_of(document).namespace, broker.name)).get())
     return advice(document, broker)
 
 

@@ -78,7 +78,7 @@ def needing_attention(client: Client, namespace: str | None) -> list[Document]:
 
 
 def troubles(client: Client, documents: list[Document]) -> list[Trouble]:
-    """Add advice to each group of `by_cause`. That takes a request for each."""
+    """Add advice to each group of `by_cause`."""
     return [Trouble(title, group, next_steps(client, group[0])) for title, group in by_cause(documents)]
 
 
