@@ -226,7 +226,8 @@ class Auditor:
                 self.require_delivered(record)
         elif record.settled and external_id not in self.blurred:
             plan_id = f"{record.spec.offering}-{record.spec.plan}-id"
-            require(thing.plan_id == plan_id, f"{record.key} is Ready on another plan")
+            on_its_plan = thing.plan_id == record.plan_id and thing.plan_id.rstrip("+") == plan_id
+            require(on_its_plan, f"{record.key} is Ready on another plan")
             has, wanted = thing.body.get("parameters", {}), record.spec.parameters | self._secret_parameters(record)
             wrong = has != wanted and contradictions(record, wanted, has)
             require(not wrong, f"{record.key} is Ready with other parameters: {wrong}")

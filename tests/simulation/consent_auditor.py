@@ -6,7 +6,7 @@ none of the code that makes them.
 """
 
 from osb_platform.model.external import Cause
-from osb_platform.model.names import Kind, LossEffect, Phase
+from osb_platform.model.names import Key, Kind, LossEffect, Phase
 from osb_platform.model.resource import Binding, Instance, Link
 from tests.simulation.auditor import require
 
@@ -18,7 +18,7 @@ class ConsentAuditor:
     def __init__(self, world, auditor):
         self._world, self._records, self._known = world, auditor.records, {}
         self._sending = {}
-        """The path and the dry run of the request that each task is sending."""
+        """The path, the body and the dry run of the request that each task is sending."""
         self._now, self._timed = {}, {}
         """The accepted losses by uid: the effects of those for now, and the one for a timer."""
         self._may_retire = set()
@@ -37,7 +37,7 @@ class ConsentAuditor:
             meanwhile()
         else:
             world.clock.sleep(world.random.choice(_GAPS))
-        self._sending[world.clock.task] = path, answer
+        self._sending[world.clock.task] = path, body or {}, answer
         status, result = world.call(method, f"{path}{joint}lossesToken={answer.losses_token}", body)
         del self._sending[world.clock.task]
         world.injected["losses changed"] += status == 409 and "no longer those of the dry run" in result
@@ -47,7 +47,10 @@ class ConsentAuditor:
         if not any((new or old).key.pk.startswith(("Instance#", "Binding#")) for old, new in changes if new or old):
             return
         if sending := self._sending.get(self._world.clock.task):
-            self._accept(*sending)
+            path, body, answer = sending
+            self._accept(path, answer)
+            self._require_same_owner(body, answer)
+            self._require_plan_named(body)
         known, self._known = self._known, dict(self._records)
         for key, before in known.items():
             after = self._records.get(key)
@@ -73,6 +76,21 @@ class ConsentAuditor:
                 else:
                     require(answer.needs_consent or self._is_no_nearer(record), f"{record.key} gets a timer unasked")
                     self._timed[record.uid] = loss
+
+    def _require_same_owner(self, body, answer):
+        """A list of losses that was accepted for one stack's resource is void once another stack has that resource."""
+        before = self._known.get(Key(answer.kind, answer.metadata.namespace, answer.metadata.name))
+        if before and answer.losses and "owner" not in body.get("metadata", ()):
+            require(before.owner == answer.metadata.owner, f"{before.key} has another owner than in the dry run")
+
+    def _require_plan_named(self, body):
+        """A Ready instance moves to a plan that has taken over its plan's name only if the request names the plan."""
+        for key, before in self._known.items():
+            after = self._records.get(key)
+            if isinstance(after, Instance) and before.phase is Phase.READY and before.settled and before.wanted:
+                is_named = "plan" in body.get("spec", ()) and not body.get("metadata")
+                stays = after.plan_id == before.plan_id or after.spec.plan != before.spec.plan
+                require(stays or is_named, f"{key} moves to another plan unasked")
 
     def _named(self, loss, answer):
         here = [each for key, each in self._records.items() if (key.kind, key.namespace) == (loss.kind, loss.namespace)]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from osb_platform.api import losses, quotas
+from osb_platform.api import admission, losses, quotas
 from osb_platform.catalog import resets
 from osb_platform.engine import input_checks, worker
 from osb_platform.engine.gate_session import GateSession
@@ -164,6 +164,16 @@ def with_a_timer_that_waits_for_the_protection_to_go(patch):
 
 def without_the_check_of_the_token(patch):
     patch.setattr(losses.Losses, "require_token", lambda *_: None)
+
+
+def without_the_owner_in_the_token(patch):
+    of_change = losses.of_change
+    patch.setattr(losses, "of_change", lambda before, *rest: of_change(before and replace(before, owner=None), *rest))
+
+
+def with_a_move_to_a_returned_plan_in_every_edit(patch):
+    returned_plan = admission.returned_plan
+    patch.setattr(admission, "returned_plan", lambda *arguments, **_: returned_plan(*arguments, named=True))
 
 
 def without_taking_a_cascade_back(patch):

@@ -13,7 +13,7 @@ from tests.simulation.cloud import Faults
 from tests.simulation.scripted import PLANS, play
 from tests.simulation.users import TRANSFORMS
 from tests.simulation.world import Unreachable
-from tests.support.broker import Drop, Hang, Reply
+from tests.support.broker import Drop, Hang, Reply, offering
 
 ROLE, DELETED_ROLE = (f"arn:aws:iam::444455556666:role/{name}" for name in ("app", "deleted"))
 CASES = []
@@ -235,6 +235,24 @@ def binding_is_created_after_the_dry_run(stage):
 
     stage.instance().create()
     stage.send_with_consent("DELETE", "instances/orders?cascade=true", meanwhile=bind)
+
+
+@noticed(removals.without_the_owner_in_the_token, "has another owner than in the dry run")
+def stack_takes_over_after_the_dry_run(stage):
+    def take_over():
+        stage.call("PATCH", "instances/orders", {"metadata": {"owner": {"stackId": "green", "logicalId": "Orders"}}})
+
+    stage.instance().create()
+    stage.send_with_consent("DELETE", "instances/orders", meanwhile=take_over)
+
+
+@noticed(removals.with_a_move_to_a_returned_plan_in_every_edit, "moves to another plan unasked")
+def plan_returns_under_another_id(stage):
+    orders = stage.instance().create()
+    stage.offer(offering("db", [{**PLANS[0], "id": "db-small-id+"}, *PLANS[1:]]))
+    orders.edit(parameters={"size": 2})
+    orders.edit(plan="small")
+    assert [thing.plan_id for thing in stage.broker.things.values()] == ["db-small-id+"]
 
 
 @noticed(removals.without_taking_a_cascade_back, "outlasts a cancelled cascade")

@@ -46,6 +46,9 @@ _WEIGHTS = {
     "unshare": 1.5,
     "provide": 1,
     "upgrade": 1,
+    "reissue_plan": 0.8,
+    "name_plan": 0.3,
+    "hand_over": 0.8,
     "adopt": 1.5,
     "change_input": 1,
     "reconcile": 0.5,
@@ -74,6 +77,7 @@ _SEQUELS = {
     "change_input": ("retry", "retry", "bind", "check"),
     "unset": ("unset", "unset", "update", "retry", "check", "cancel_update"),
     "delete_role": ("set_readers", "rotate"),
+    "reissue_plan": ("name_plan", "name_plan", "update", "retry", "enable", "provision", "bind"),
     "edit_broker": ("delete", "provision", "bind", "edit_broker"),
 }
 """For each action, the next actions that are likeliest to interfere with its operation."""
@@ -336,6 +340,23 @@ class Users:
         self._world.clock.sleep(2)
         return self._call("POST", self._pick(Kind.INSTANCE, lambda record: record.broker.name == name), "/upgrade")
 
+    def reissue_plan(self):
+        """A plan leaves the catalog, and another takes over its name."""
+        name, broker = self._broker()
+        plan = self._draw.choice(broker.services[0]["plans"][:2])
+        plan["id"] += "+"
+        return self._world.call("POST", f"/brokers/{name}/sync")[0]
+
+    def name_plan(self):
+        if (instance := self._pick(Kind.INSTANCE)) is None:
+            return 404
+        return self._call("PATCH", instance, body={"spec": {"plan": instance.spec.plan}})
+
+    def hand_over(self):
+        """A stack takes a resource over, or lets go of it."""
+        owner = self._draw.choice((None, *({"stackId": stack, "logicalId": "Resource"} for stack in ("blue", "green"))))
+        return self._call("PATCH", self._pick(), body={"metadata": {"owner": owner}})
+
     def adopt(self):
         """Now and then, the adopted id does not exist at the broker."""
         instance, external_id = self._pick(Kind.INSTANCE), self._name("foreign-")
@@ -347,7 +368,7 @@ class Users:
         namespace, service = instance.key.namespace if parent else NAMESPACE, broker.services[0]
         adoption = {"namespace": namespace, "name": self._name("taken"), "externalId": external_id}
         self._auditor.foreign.add(external_id)
-        thing = broker.preload(external_id, f"{service['name']}-small-id", parent)
+        thing = broker.preload(external_id, service["plans"][0]["id"], parent)
         if parent is None:
             adoption |= {"kind": "Instance", "spec": {"offering": service["name"], "plan": "small"}}
         else:
