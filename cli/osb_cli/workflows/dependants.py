@@ -8,7 +8,7 @@ from osb_cli.documents import broker_of, instance_of, key_of
 from osb_platform.model.names import Key, Kind
 from osb_platform.model.views import BindingView, Document, InstanceView
 
-__all__ = ["bindings_of", "guests_disabled_by", "with_bindings"]
+__all__ = ["guests_disabled_by", "with_bindings"]
 
 _NAMES_IN_A_QUERY = 40
 """With the longest `namespace/name`, these take under 6,000 of the 10,240 bytes that API Gateway allows."""
