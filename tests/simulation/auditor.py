@@ -13,6 +13,7 @@ from osb_platform.model.record import Broker
 from osb_platform.model.resource import Binding, Instance, Link
 from osb_platform.model.steps import Poll
 from osb_platform.store import formats
+from osb_platform.store.catalogs import Catalogs
 from osb_platform.store.records import key_of
 from tests.simulation.cloud import PREFIX
 from tests.simulation.parameter_auditor import contradictions
@@ -225,12 +226,23 @@ class Auditor:
             if not self.tampered.get(record.uid):
                 self.require_delivered(record)
         elif record.settled and external_id not in self.blurred:
-            plan_id = f"{record.spec.offering}-{record.spec.plan}-id"
-            on_its_plan = thing.plan_id == record.plan_id and thing.plan_id.rstrip("+") == plan_id
-            require(on_its_plan, f"{record.key} is Ready on another plan")
+            self._require_on_its_plan(record, thing)
             has, wanted = thing.body.get("parameters", {}), record.spec.parameters | self._secret_parameters(record)
             wrong = has != wanted and contradictions(record, wanted, has)
             require(not wrong, f"{record.key} is Ready with other parameters: {wrong}")
+
+    def _require_on_its_plan(self, instance, thing):
+        """A plan that is reissued keeps its name, and its id gains a `+`.
+
+        An adoption gives only the name, so it may record the wrong id. That is drift, if the broker can be asked.
+        """
+        has_its_name = thing.plan_id.rstrip("+") == f"{instance.spec.offering}-{instance.spec.plan}-id"
+        has_its_id, is_adopted = thing.plan_id == instance.plan_id, instance.current.address.id == instance.adopted_id
+        require(has_its_name and (has_its_id or is_adopted), f"{instance.key} is Ready on another plan")
+        if not has_its_id:
+            plan = Catalogs(self._world.table).plan_in_use(instance.broker, instance.offering_id, instance.plan_id)
+            is_reported = instance.drift and instance.current.reported_plan_id == thing.plan_id
+            require(is_reported or not instance.retrievable(plan), f"{instance.key} has drifted, and nothing says so")
 
     def _secret_parameters(self, instance):
         found = {}

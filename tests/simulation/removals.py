@@ -11,7 +11,7 @@ from osb_platform.engine.redaction_sources import RedactionSources
 from osb_platform.engine.spot_checks import SpotChecks
 from osb_platform.lifecycle.edits import cascade, intents, timers
 from osb_platform.lifecycle.gate import queueing
-from osb_platform.lifecycle.operations import retiring, roster, update
+from osb_platform.lifecycle.operations import drift, retiring, roster, update
 from osb_platform.lifecycle.operations.create import BindRules, CreateRules
 from osb_platform.lifecycle.outcomes import InputsCompared, Intact
 from osb_platform.lifecycle.schedule import Act
@@ -174,6 +174,10 @@ def without_the_owner_in_the_token(patch):
 def with_a_move_to_a_returned_plan_in_every_edit(patch):
     returned_plan = admission.returned_plan
     patch.setattr(admission, "returned_plan", lambda *arguments, **_: returned_plan(*arguments, named=True))
+
+
+def without_comparing_the_brokers_plan(patch):
+    patch.setattr(drift, "on_plan", lambda instance, _: instance)
 
 
 def without_taking_a_cascade_back(patch):

@@ -255,6 +255,19 @@ def plan_returns_under_another_id(stage):
     assert [thing.plan_id for thing in stage.broker.things.values()] == ["db-small-id+"]
 
 
+@noticed(removals.without_comparing_the_brokers_plan, "has drifted, and nothing says so")
+def instance_is_adopted_before_its_reissued_plan_is_listed(stage):
+    plans = [{**PLANS[0], "id": "db-small-id+"}, *PLANS[1:]]
+    stage.auditor.foreign.add("theirs")
+    stage.broker.preload("theirs", "db-small-id+")
+    adoption = {"kind": "Instance", "namespace": "shop", "name": "orders", "externalId": "theirs"}
+    stage.ok("POST", "/adoptions", adoption | {"spec": {"offering": "db", "plan": "small"}})
+    stage.run(5)
+    stage.offer(offering("db", plans))
+    orders = stage.instance().edit(plan="small")
+    assert (orders.status.drift, stage.broker.mutations) == (None, [])
+
+
 @noticed(removals.without_taking_a_cascade_back, "outlasts a cancelled cascade")
 def cascade_is_cancelled_after_a_refused_unbind(stage):
     orders = stage.instance().create()
