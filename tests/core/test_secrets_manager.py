@@ -251,6 +251,35 @@ def test_the_update_that_sends_a_recreated_secret_may_bring_a_new_url(stage, bro
     assert it.post("retry").status.dashboard_url == "https://new.example/"
 
 
+@pytest.mark.parametrize(
+    ("update", "poll"),
+    [
+        (Reply(400, {"description": "It stays the-old-one"}), None),
+        (Reply(503, {"description": "It stays the-old-one"}), None),
+        (Reply(202), Reply(200, {"state": "failed", "description": "It stays the-old-one"})),
+        (Reply(202, {"dashboard_url": "https://new.example/?token=the-old-one"}), Reply(200, {"state": "failed"})),
+    ],
+)
+def test_a_recreated_secrets_old_value_stays_private_until_the_update_succeeds(stage, broker, update, poll):
+    stage.input("keys", {"token": "the-old-one"})
+    it = stage.instance("other").create(parametersFrom=["keys"])
+    make_anew(stage, {"token": "the-new-one"})
+    broker.always("update", update)
+    broker.always("poll", poll)
+    it.post("retry")
+    stage.run(30)
+    assert "update" in broker.mutations
+    assert not [item.key for item in stage.table.items() if "the-old-one" in item.body]
+
+
+def test_a_recreated_secrets_old_value_stays_private_when_a_rotation_is_refused(stage, broker, orders):
+    stage.input("keys", {"token": "the-old-one"})
+    app = stage.binding().create(parametersFrom=["keys"])
+    make_anew(stage, {"token": "the-new-one"})
+    broker.script("bind", Reply(400, {"description": "It stays the-old-one"}))
+    assert "withheld" in app.post("rotate").status.message
+
+
 def test_originals_that_were_deleted_for_good_are_a_warning(stage):
     app = bound(stage, secretTransforms=RENAME)
     stage.vault.delete(app.status.original_secret_arn.removeprefix("arn:memory:"))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from osb_platform.api import admission, losses, quotas
 from osb_platform.catalog import resets
-from osb_platform.engine import input_checks, worker
+from osb_platform.engine import input_checks, redaction_sources, worker
 from osb_platform.engine.gate_session import GateSession
 from osb_platform.engine.invocation import Invocation
 from osb_platform.engine.redaction_sources import RedactionSources
@@ -141,6 +141,10 @@ def with_a_second_pass_of_the_transforms(patch):
 
 def without_redacting_other_namespaces(patch):
     patch.setattr(RedactionSources, "others", lambda *_, **__: [])
+
+
+def without_withholding_until_a_secret_is_replaced(patch):
+    patch.setattr(redaction_sources, "BEING_REPLACED", None)
 
 
 def without_deleting_guests_on_an_unshare(patch):

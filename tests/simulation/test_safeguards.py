@@ -9,7 +9,7 @@ from tests.core import crowds
 from tests.core.stage import Handle
 from tests.simulation import removals
 from tests.simulation.auditor import Violation
-from tests.simulation.cloud import Faults
+from tests.simulation.cloud import PREFIX, Faults
 from tests.simulation.scripted import PLANS, play
 from tests.simulation.users import TRANSFORMS
 from tests.simulation.world import Unreachable
@@ -202,6 +202,17 @@ def error_quotes_a_guests_parameter(stage):
     guest_binding(stage, parameters={"app": "private-to-lab"})
     stage.broker.script("update", Reply(400, {"description": "Not with private-to-lab"}))
     orders.edit(plan="large")
+
+
+@noticed(removals.without_withholding_until_a_secret_is_replaced, "a secret is in the table")
+def refused_update_quotes_the_deleted_secret_that_it_would_replace(stage):
+    orders = stage.instance().create(parametersFrom=["extra"])
+    (old,) = (value for value in stage.input_versions.values() if "of-shop" in value)
+    stage.vault.delete(f"{PREFIX}/namespaces/shop/inputs/extra")
+    stage.redeploy()
+    stage.users.set_input("shop")
+    stage.broker.script("update", Reply(400, {"description": f"Not with {old}"}))
+    orders.post("retry")
 
 
 @noticed(removals.without_deleting_guests_on_an_unshare, "outstays its share")

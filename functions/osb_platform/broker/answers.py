@@ -71,6 +71,7 @@ def read(
     well_formed = parsed is not None and _fields_fit(response.status, about, body)
     is_good = response.status < 300 and well_formed
     needs_message = not is_good or (about is About.OTHER and state is not State.SUCCEEDED)
+    is_done = about is About.INSTANCE and response.status in (200, 201)
     answer = Answer(
         status=response.status,
         well_formed=well_formed,
@@ -91,7 +92,9 @@ def read(
         plan_id=_identifier(body, "plan_id"),
         maintenance_version=_identifier(_typed(body, "maintenance_info", dict) or {}, "version"),
         parameters=_typed(body, "parameters", dict),
-        details=_details(body, about, redactor, other_tenants) if is_good else Details(),
+        details=_details(body, about, redactor.after_success() if is_done else redactor, other_tenants)
+        if is_good
+        else Details(),
     )
     return Reading(answer, credentials)
 

@@ -4,7 +4,7 @@ import base64
 import html
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from urllib.parse import quote, quote_plus, unquote
 
 from osb_platform.support import jsontext
@@ -13,8 +13,10 @@ from osb_platform.support.frozen import Frozen
 REDACTED = "[redacted]"
 WITHHELD = "[withheld, because the secrets to redact from it could not be read]"
 MISSING = object()
+BEING_REPLACED = object()
+"""A missing secret for which the request sends a new value. The broker uses the old one unless the request succeeds."""
 
-Secrets = Callable[[], Iterable[object] | None]
+Secrets = Callable[[], Sequence[object] | None]
 
 _SHORTEST = 4
 """Redacting shorter strings, or numbers as short as a port, would garble ordinary words and hide nothing."""
@@ -117,6 +119,10 @@ class Redactor:
             lambda: None if (own := self._secrets()) is None or (more := others()) is None else [*own, *more]
         )
 
+    def after_success(self) -> "Redactor":
+        """Return a redactor for an answer which says that the request has been carried out."""
+        return Redactor(lambda: (found := self._secrets()) and [each for each in found if each is not BEING_REPLACED])
+
     def fixed(self) -> "Redactor":
         """Return a redactor that uses the secrets as they are now, and does not read them again."""
         secrets = self._secrets()
@@ -124,8 +130,11 @@ class Redactor:
 
     @property
     def knows_all(self) -> bool:
+        return self._known() is not None
+
+    def _known(self) -> list[object] | None:
         secrets = self._secrets()
-        return secrets is not None and MISSING not in secrets
+        return None if secrets is None or MISSING in secrets or BEING_REPLACED in secrets else list(secrets)
 
     def text(self, text: str, limit: int) -> str:
         """Redact text and then truncate it. In that order, no fragment of a secret can be left at the end."""
@@ -154,10 +163,9 @@ class Redactor:
     def _redacted(self, text: str, limit: int, patterns: Callable[[list[object]], dict[str, str]]) -> str:
         if not text:
             return text
-        secrets = self._secrets()
-        if secrets is None or MISSING in secrets:
+        if (secrets := self._known()) is None:
             return WITHHELD
-        places = {each: where for secret, where in patterns(list(secrets)).items() for each in _spellings(secret)}
+        places = {each: where for secret, where in patterns(secrets).items() for each in _spellings(secret)}
         for spelling in sorted(places, key=len, reverse=True):
             if spelling in text:
                 text = re.sub(places[spelling].format(re.escape(spelling)), "\0", text)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from osb_platform.broker.redaction import MISSING, Private
+from osb_platform.broker.redaction import BEING_REPLACED, MISSING, Private
 from osb_platform.engine.services import Services
 from osb_platform.model.external import InputSecret
 from osb_platform.model.names import Key, guest_of, member_key
@@ -92,10 +92,12 @@ class RedactionSources:
         for each in sorted(inputs, key=lambda each: (each.name, each.version or "")):
             try:
                 yield self._services.inputs.read(record.key.namespace, each.name, each.version).values
-            except InputError:  # a version that this very request replaces is no longer a secret
-                replaced = each not in sending and each.name in {other.name for other in sending}
-                if not replaced and (each in in_use or _may_have_been_sent(record, each)):
-                    yield MISSING
+            except InputError:
+                is_replaced = each not in sending and each.name in {other.name for other in sending}
+                if is_replaced and each.version is None:  # the request's own version stands for the latest one
+                    continue
+                if each in in_use or _may_have_been_sent(record, each):
+                    yield BEING_REPLACED if is_replaced and record is self._record else MISSING
 
     def _credentials_of(self, binding: Binding) -> Iterator[object]:
         op, current = binding.operation, binding.current
