@@ -306,7 +306,7 @@ class Auditor:
 
     def known_of(self, instance_id):
         """What a careless broker might quote: the parameters of the instance, and of other teams' bindings."""
-        found, asker = [], self.records[self._world.clock.task.key].key.namespace
+        found, asker = [], self._world.clock.task.key.namespace
         for record in self.records.values():
             address = record.current and record.current.address
             if address and (
