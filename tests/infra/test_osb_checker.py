@@ -32,7 +32,7 @@ def wants_412_for_a_missing_version(title, message):
 def refuses_fields_of_later_versions(title, message):
     """OSB 2.17, "Change Policy for Minor Versions": a client should ignore fields that it does not know."""
     heading, *faults = message.splitlines()
-    later = r'.* the additional property "(binding_rotatable|maintenance_info|metadata)"'
+    later = r'.* the additional property "(binding_rotatable|maintenance_info|metadata|plan_updateable)"'
     return heading.startswith("Schema validation errors") and all(re.fullmatch(later, fault) for fault in faults)
 
 
