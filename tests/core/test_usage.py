@@ -12,7 +12,7 @@ from osb_platform.model.names import BUILT_IN, Key, Kind
 from osb_platform.model.resource import Binding, Instance
 from osb_platform.store import counts
 from osb_platform.store.records import Change
-from osb_platform.store.table import Delete, Put
+from osb_platform.store.table import Delete, Put, UnavailableError
 from tests.core import counting
 from tests.core.stage import HOUR, Handle
 from tests.core.test_bad_items import damage
@@ -149,7 +149,7 @@ def test_provisions_between_the_reads_of_the_counts_do_not_make_usage_read_the_r
         return query(pk, **options)
 
     monkeypatch.setattr(stage.table, "query", provision_and_query)
-    assert by_plan(stage) == [("small", 2)]
+    assert by_plan(stage) == [("small", 1 + partitions.count("Count#Plans"))]
     assert "Instance#shop" not in partitions
 
 
@@ -159,6 +159,20 @@ def test_a_namespace_may_use_more_plans_than_one_transaction_can_read(stage):
     for plan in plans:
         stage.ok("PUT", f"instances/{plan}", {"spec": {"offering": "db", "plan": plan}})
     assert counts.of_namespace(stage.table, NAMESPACE).by_plan.total() == 100
+    assert counts.snapshot(stage.table, NAMESPACE) == (100, None)
+    stage.ok("PUT", POLICY, {"maxInstancesByPlan": {"db/p00*": 11}})
+    stage.ok("PUT", "instances/eleventh", {"spec": {"offering": "db", "plan": "p000"}})
+    stage.refused(409, "PUT", "instances/twelfth", {"spec": {"offering": "db", "plan": "p001"}})
+
+
+def test_usage_and_a_full_namespace_are_reported_while_writes_cancel_transactional_reads(stage, orders, monkeypatch):
+    def cancelled(keys):
+        raise UnavailableError("DynamoDB keeps cancelling the request")
+
+    stage.ok("PUT", POLICY, {"maxInstances": 1})
+    monkeypatch.setattr(stage.table, "get_together", cancelled)
+    assert by_plan(stage) == [("small", 1)]
+    stage.refused(409, *large("second"))
 
 
 def test_a_write_of_a_binding_recounts_the_instance_that_it_stores(stage, orders):

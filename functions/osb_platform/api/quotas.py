@@ -108,7 +108,8 @@ def admit_to_plan(api: Api, namespace: str, plan: Plan, policy: Policy, moving: 
     if not quotas or plan.is_self_test:
         return []
     turnstile = counts.admissions_to(namespace)
-    seen, census = api.table.get(turnstile), Census.take(api, namespace)
+    seen = api.table.get(turnstile)
+    census = Census(api, namespace, counts.snapshot(api.table, namespace), cache(api.catalogs.plan_in_use))
     held = census.plans_of(PlanUse.of(moving)) if moving else []
     for glob, most in quotas.items():
         counted = census.matching(glob)

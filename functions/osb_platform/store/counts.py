@@ -25,7 +25,7 @@ _READS = 2
 class NamespaceCounts(NamedTuple):
     instances: int
     by_plan: Counter[PlanUse] | None
-    """None if these counts miss an instance, as they do until an upgrade has stored every record again."""
+    """None if these counts may miss an instance, as they do until an upgrade has stored every record again."""
 
 
 def instances_of_broker(broker: Key) -> ItemKey:
@@ -71,20 +71,27 @@ def _namespace_of(item: Item) -> str:
     return item.key.sk.partition("#")[0]
 
 
-def of_namespace(table: Table, namespace: str) -> NamespaceCounts:
-    """Return a namespace's counts as they were at one instant.
+def snapshot(table: Table, namespace: str) -> NamespaceCounts:
+    """Return a namespace's counts as they were at one instant, which is what a quota needs.
 
     A query can miss an instance that is moving between two counts, so it only finds their keys. A transaction then
     reads them with the total. If they add up to it, no other count had an instance at that instant.
     """
     for _ in range(_READS):
         in_use = [item.key for item in items(table, _BY_PLAN, prefix=f"{namespace}#") if tally(item)]
-        read = table.get_together if len(in_use) < READ_AT_ONCE else table.get_many
-        by_key = {item.key: item for item in read([instances_in(namespace), *in_use])}
+        if len(in_use) >= READ_AT_ONCE:
+            return NamespaceCounts(tally(table.get(instances_in(namespace))), None)
+        by_key = {item.key: item for item in table.get_together([instances_in(namespace), *in_use])}
         found = _compared(by_key.pop(instances_in(namespace), None), by_key.values())
         if found.by_plan is not None:
             break
     return found
+
+
+def of_namespace(table: Table, namespace: str) -> NamespaceCounts:
+    """Return a namespace's counts for a report. Writes can cancel a transaction, so this avoids one if it can."""
+    found = _compared(table.get(instances_in(namespace)), items(table, _BY_PLAN, prefix=f"{namespace}#"))
+    return snapshot(table, namespace) if found.by_plan is None else found
 
 
 def of_namespaces(table: Table, namespaces: Sequence[str]) -> Iterator[NamespaceCounts]:
@@ -96,7 +103,7 @@ def of_namespaces(table: Table, namespaces: Sequence[str]) -> Iterator[Namespace
         by_plan[_namespace_of(item)].append(item)
     for namespace in namespaces:
         found = _compared(totals.get(instances_in(namespace)), by_plan[namespace])
-        yield of_namespace(table, namespace) if found.by_plan is None else found
+        yield snapshot(table, namespace) if found.by_plan is None else found
 
 
 def tally(item: Item | None) -> int:
