@@ -272,6 +272,37 @@ def test_a_recreated_secrets_old_value_stays_private_until_the_update_succeeds(s
     assert not [item.key for item in stage.table.items() if "the-old-one" in item.body]
 
 
+@pytest.mark.parametrize(("can_be_read", "shown"), [(True, "https://new.example/"), (False, "https://old.example/")])
+def test_the_url_in_a_202_is_not_trusted_while_the_old_secret_is_in_use(stage, broker, can_be_read, shown):
+    stage.offer(instances_retrievable=can_be_read)
+    stage.input("keys", {"token": "the-old-one"})
+    broker.script("provision", Reply(201, {"dashboard_url": "https://old.example/"}))
+    it = stage.instance("other").create(parametersFrom=["keys"])
+    make_anew(stage, {"token": "the-new-one"})
+    broker.script("update", Reply(202, {"dashboard_url": "https://new.example/"}))
+    broker.always("poll", Reply(200, {"state": "succeeded"}))
+    broker.always("get_instance", Reply(200, {"dashboard_url": "https://new.example/"}))
+    it.post("retry")
+    stage.run(30)
+    assert (it.ready, it.status.dashboard_url) == (True, shown)
+
+
+def test_a_deleted_value_that_was_left_at_the_broker_stays_private_until_it_is_set_again(stage, broker):
+    stage.input("keys", {"token": "the-old-one", "region": "north"})
+    it = stage.instance("other").create(parametersFrom=["keys"])
+    make_anew(stage, {"region": "south"})
+    broker.script("update", Reply(200, {"dashboard_url": "https://new.example/?token=the-old-one"}))
+    assert it.post("retry?confirm=true").ready
+    broker.script("update", Reply(400, {"description": "It stays the-old-one"}))
+    assert "withheld" in it.edit(plan="large").status.message
+    assert not [item.key for item in stage.table.items() if "the-old-one" in item.body]
+
+    stage.input("keys", {"token": "the-new-one", "region": "south"})
+    assert it.post("retry").ready
+    broker.script("update", Reply(400, {"description": "No way back"}))
+    assert "No way back" in it.edit(plan="small").status.message
+
+
 def test_a_recreated_secrets_old_value_stays_private_when_a_rotation_is_refused(stage, broker, orders):
     stage.input("keys", {"token": "the-old-one"})
     app = stage.binding().create(parametersFrom=["keys"])

@@ -96,7 +96,9 @@ class RedactionSources:
                 is_replaced = each not in sending and each.name in {other.name for other in sending}
                 if is_replaced and each.version is None:  # the request's own version stands for the latest one
                     continue
-                if each in in_use or _may_have_been_sent(record, each):
+                if _is_left_at_broker(record, each):
+                    yield MISSING
+                elif each in in_use or _may_have_been_sent(record, each):
                     yield BEING_REPLACED if is_replaced and record is self._record else MISSING
 
     def _credentials_of(self, binding: Binding) -> Iterator[object]:
@@ -117,6 +119,13 @@ def _may_have_been_sent(record: Resource, sent: InputSecret) -> bool:
         return bool(record.retiring)
     keys = record.current.uncertain_keys
     return keys is None or not set(keys).isdisjoint(sent.keys or ())
+
+
+def _is_left_at_broker(record: Resource, sent: InputSecret) -> bool:
+    """Whether the broker keeps one of this secret's values, because the user removed it and it could not be unset."""
+    op, current = record.operation, record.current
+    paths = op.forgotten if isinstance(op, Update) and op.forgotten is not None else current and current.forgotten
+    return any(path[0] in (sent.keys or ()) for path in paths or ())
 
 
 def _parameters_of(record: Resource) -> Iterator[Private]:
