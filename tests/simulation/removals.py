@@ -147,6 +147,10 @@ def without_withholding_until_a_secret_is_replaced(patch):
     patch.setattr(redaction_sources, "BEING_REPLACED", None)
 
 
+def without_withholding_for_a_value_left_at_the_broker(patch):
+    patch.setattr(redaction_sources, "_is_left_at_broker", lambda *_: False)
+
+
 def without_deleting_guests_on_an_unshare(patch):
     patch.setattr(intents, "unshare", lambda old, new, cascade: new)
 

@@ -215,6 +215,17 @@ def refused_update_quotes_the_deleted_secret_that_it_would_replace(stage):
     orders.post("retry")
 
 
+@noticed(removals.without_withholding_for_a_value_left_at_the_broker, "a secret is in the table")
+def refused_update_quotes_a_deleted_secret_that_was_left_at_the_broker(stage):
+    orders = stage.instance().create(parametersFrom=["extra"])
+    (old,) = (value for value in stage.input_versions.values() if "of-shop" in value)
+    orders.edit("?confirm=true", parametersFrom=[])
+    stage.vault.delete(f"{PREFIX}/namespaces/shop/inputs/extra")
+    stage.redeploy()
+    stage.broker.script("update", Reply(400, {"description": f"Not with {old}"}))
+    orders.edit(plan="large")
+
+
 @noticed(removals.without_deleting_guests_on_an_unshare, "outstays its share")
 def instance_with_a_guest_is_unshared(stage):
     orders = stage.instance().create(sharedWith=["lab"])
