@@ -345,6 +345,20 @@ def test_a_missing_safeguard_is_noticed(monkeypatch, script, removal, cause):
         play(script)
 
 
+def test_a_binding_that_is_kept_after_a_refused_deletion_is_named_under_its_instances_timer():
+    def script(stage):
+        orders, app = stage.instance().create(), stage.binding().create()
+        stage.broker.script("unbind", Reply(503, headers={"Retry-After": "5"}), Reply(403))
+        app.delete()
+        orders.delete("?cascade=true&afterSeconds=60")
+        stage.until(lambda: app.status.reason == "DeleteRefused")
+        assert app.post("cancel-deletion?confirm=true").ready
+        stage.run(300)
+        assert app.gone
+
+    play(script)
+
+
 def test_an_instance_is_recounted_when_a_write_of_its_binding_ends_its_recovery_window():
     def script(stage):
         orders, app, other = stage.instance().create(), stage.binding().create(), stage.binding("other").create()

@@ -59,6 +59,8 @@ class _Scheduled(NamedTuple):
 
     ending: _Ending | None = None
     timer: float | None = None
+    has_deletion: bool = False
+    """Also true of a binding whose deletion was refused. A timer that started before the refusal did not name it."""
 
 
 class _Entry(Frozen):
@@ -139,9 +141,11 @@ def _of_instance(before: Instance | None, after: Instance, viewer: str) -> Itera
     for member, link in sorted(after.roster.items()):
         key, was, exists = member_key(after.key, member), None, bool(link & Link.MAY_EXIST)
         if before and member in before.roster:
-            exists = bool(before.roster[member] & Link.MAY_EXIST)
-            was = _Scheduled(_binding_ending(before, before.roster[member], exists), old_timer)
-        for ending, at, asks in _changed_endings(was, _Scheduled(_binding_ending(after, link, exists), timer)):
+            old_link = before.roster[member]
+            exists = bool(old_link & Link.MAY_EXIST)
+            was = _Scheduled(_binding_ending(before, old_link, exists), old_timer, bool(old_link & Link.DELETING))
+        will_be = _Scheduled(_binding_ending(after, link, exists), timer, bool(link & Link.DELETING))
+        for ending, at, asks in _changed_endings(was, will_be):
             effect, what = _binding_effect(after, ending, exists)
             yield _Entry(
                 Kind.BINDING, key.namespace, key.name if key.namespace == viewer else None, effect, at, what, asks
@@ -157,7 +161,8 @@ def _changed_endings(was: _Scheduled | None, will_be: _Scheduled) -> Iterator[tu
     if ending and ending > (old.ending or 0):
         yield ending, None, True
     was_leaving, is_leaving = ((each or 0) >= _Ending.DELETED for each in (old.ending, ending))
-    if timer and (timer != old.timer or was_leaving) and not is_leaving:
+    is_kept = was_leaving or (old.has_deletion and not will_be.has_deletion)
+    if timer and (timer != old.timer or is_kept) and not is_leaving:
         yield _Ending.TIMER, timer, was is not None and timer < (old.timer or math.inf)
 
 
