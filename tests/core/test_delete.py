@@ -343,3 +343,23 @@ def test_abandoning_frees_the_lock_the_counts_and_the_secret(stage, broker, orde
     stage.ok("DELETE", "/brokers/main")
     assert stage.vault.names == ["osb/brokers/auth"]
     assert "unbind" not in broker.mutations
+
+
+def test_a_deprovision_waits_for_an_update_that_may_land_late_but_its_unbinds_do_not(stage, broker, orders):
+    app = stage.binding().create()
+    broker.script("update", Reply(504), Reply(400))
+    orders.edit(plan="large")
+    stage.run(10)
+    orders.delete("?cascade=true")
+    stage.run(200)
+    assert (app.gone, broker.seen("deprovision")) == (True, [])
+    assert "An earlier update may still be running" in orders.status.message
+    stage.run(120)
+    assert orders.gone
+
+
+def test_an_abandon_does_not_wait_for_an_update_that_may_land_late(stage, broker, orders):
+    broker.script("update", Reply(504), Reply(400))
+    orders.edit(plan="large")
+    stage.run(10)
+    assert orders.delete().post("abandon").gone

@@ -13,6 +13,7 @@ from osb_platform.lifecycle.edits import cascade, intents, timers
 from osb_platform.lifecycle.gate import queueing
 from osb_platform.lifecycle.operations import drift, retiring, roster, update
 from osb_platform.lifecycle.operations.create import BindRules, CreateRules
+from osb_platform.lifecycle.operations.delete import DeprovisionRules
 from osb_platform.lifecycle.outcomes import InputsCompared, Intact
 from osb_platform.lifecycle.schedule import Act
 from osb_platform.lifecycle.secrets import secret
@@ -149,6 +150,10 @@ def without_withholding_until_a_secret_is_replaced(patch):
 
 def without_withholding_for_a_value_left_at_the_broker(patch):
     patch.setattr(redaction_sources, "_is_left_at_broker", lambda *_: False)
+
+
+def without_waiting_for_a_late_update_before_a_deprovision(patch):
+    patch.delattr(DeprovisionRules, "begin")
 
 
 def without_deleting_guests_on_an_unshare(patch):

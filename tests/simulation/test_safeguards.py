@@ -226,6 +226,18 @@ def refused_update_quotes_a_deleted_secret_that_was_left_at_the_broker(stage):
     orders.edit(plan="large")
 
 
+@noticed(removals.without_waiting_for_a_late_update_before_a_deprovision, "no record accounts for")
+def late_update_lands_after_a_failed_deprovision(stage):
+    orders, broker = stage.instance().create(), stage.broker
+    broker.always("update", Reply(504))
+    broker.always("poll", Reply(429))
+    broker.slow("deprovision", seconds=1)
+    broker.failing = {"deprovision"}
+    orders.edit(plan="large").delete()
+    stage.run(40)
+    broker.obey(broker.seen("update")[0])
+
+
 @noticed(removals.without_deleting_guests_on_an_unshare, "outstays its share")
 def instance_with_a_guest_is_unshared(stage):
     orders = stage.instance().create(sharedWith=["lab"])
