@@ -52,6 +52,7 @@ _FETCHES_FOR_NONE = 4
 """These fetches take about 15 seconds, which allows for a broker whose GET lags behind its PUT."""
 _TIME_TO_COMMIT = 25
 """The seconds left when an invocation stops trying to store credentials: enough for one slow call and the commit."""
+_URL_CHANGED = Condition(Reason.CATALOG_MISMATCH, "The broker's URL changed just before the request was to be sent.")
 
 
 def _is_same(fetched: object, adopted: object) -> bool:
@@ -197,6 +198,8 @@ class Interpreter:
         `adopted` holds the credentials that were supplied with an adoption.
         """
         services, record = self._services, self._record
+        if not self._ctx.url_verified:  # the worker read the broker again after it had claimed this request
+            return NotSent(_URL_CHANGED)
         self.asked = self._broker.key != BUILT_IN  # the built-in broker's health is not tracked
         sources = RedactionSources(services, record, self._ctx.instance)
         reply = services.ask(self._broker, request) if self.asked else services.built_in.send(record, request)
