@@ -149,7 +149,7 @@ def test_provisions_between_the_reads_of_the_counts_do_not_make_usage_read_the_r
         return query(pk, **options)
 
     monkeypatch.setattr(stage.table, "query", provision_and_query)
-    assert by_plan(stage) == [("small", 1 + partitions.count("Count#Plans"))]
+    assert by_plan(stage) == [("small", 3)]
     assert "Instance#shop" not in partitions
 
 

@@ -15,8 +15,9 @@ from osb_platform.model.resource import Instance
 from osb_platform.model.specs import Policy
 from osb_platform.store import counts
 from osb_platform.store.formats import UnreadableItemError
-from osb_platform.store.table import Expect, Item, Put
+from osb_platform.store.table import Expect, Item, Put, Table
 
+CountReader = Callable[[Table, str], counts.NamespaceCounts]
 PlanReader = Callable[[Key, str, str], Plan]
 
 
@@ -47,8 +48,8 @@ class Census:
                 self.unreadable[str(error)] += number
 
     @classmethod
-    def take(cls, api: Api, namespace: str) -> Self:
-        return cls(api, namespace, counts.of_namespace(api.table, namespace), cache(api.catalogs.plan_in_use))
+    def take(cls, api: Api, namespace: str, read: CountReader = counts.of_namespace) -> Self:
+        return cls(api, namespace, read(api.table, namespace), cache(api.catalogs.plan_in_use))
 
     def plans_of(self, use: PlanUse) -> list[Plan]:
         return [self._plan(use.broker, use.offering_id, each) for each in (use.plan_id, *use.other_plan_ids)]
@@ -109,7 +110,7 @@ def admit_to_plan(api: Api, namespace: str, plan: Plan, policy: Policy, moving: 
         return []
     turnstile = counts.admissions_to(namespace)
     seen = api.table.get(turnstile)
-    census = Census(api, namespace, counts.snapshot(api.table, namespace), cache(api.catalogs.plan_in_use))
+    census = Census.take(api, namespace, counts.snapshot)
     held = census.plans_of(PlanUse.of(moving)) if moving else []
     for glob, most in quotas.items():
         counted = census.matching(glob)
