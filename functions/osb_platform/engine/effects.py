@@ -31,7 +31,6 @@ from osb_platform.model.operation import (
     Create,
     CreateBinding,
     Effect,
-    Mutation,
     Restore,
     Update,
 )
@@ -53,8 +52,6 @@ _FETCHES_FOR_NONE = 4
 """These fetches take about 15 seconds, which allows for a broker whose GET lags behind its PUT."""
 _TIME_TO_COMMIT = 25
 """The seconds left when an invocation stops trying to store credentials: enough for one slow call and the commit."""
-_URL_CHANGED = Condition(Reason.CATALOG_MISMATCH, "The broker's URL changed just before the request was to be sent.")
-_READER_REMOVED = Condition(Reason.WAITING_FOR_OPERATION, "A reader that was removed is revoked first.")
 
 
 def _is_same(fetched: object, adopted: object) -> bool:
@@ -194,28 +191,12 @@ class Interpreter:
         asked = self._record.check_requested or (self._record.current is not None and self._record.current.unread)
         return isinstance(self._op, CheckInstance | CheckBinding) and not asked
 
-    def _change_since_claim(self) -> Condition | None:
-        """Say why the request must not be sent after all.
-
-        If the write of a claim seems to fail, the worker reads the record and its broker again. It then finds its own
-        claim, together with whatever users have changed in between.
-        """
-        record = self._record
-        if not self._ctx.url_verified:
-            return _URL_CHANGED
-        if isinstance(record, Binding) and isinstance(self._op, Mutation) and record.deletion is None:
-            is_exposed = self._rules.stores_credentials(self._effect) and secret.has_removed_readers(record)
-            return _READER_REMOVED if is_exposed else None
-        return None
-
     def _exchange(self, request: OsbRequest, adopted: JsonObject | None = None) -> Exchange:
         """Send one request and read the response.
 
         `adopted` holds the credentials that were supplied with an adoption.
         """
         services, record = self._services, self._record
-        if change := self._change_since_claim():
-            return NotSent(change)
         self.asked = self._broker.key != BUILT_IN  # the built-in broker's health is not tracked
         sources = RedactionSources(services, record, self._ctx.instance)
         reply = services.ask(self._broker, request) if self.asked else services.built_in.send(record, request)

@@ -193,7 +193,7 @@ class _Run:
         The gate is asked last, so that only a request that is otherwise ready takes a slot or joins the queue.
         """
         decided, action = decide(record, ctx)
-        if isinstance(action, Act) and action.effect.asks_broker and not self._holds_claim(record):
+        if isinstance(action, Act) and action.effect.asks_broker and not self._keeps_claim(record, decided):
             ticket = queueing.ticket(rules_of(decided, ctx), action.effect)
             if not self._gate_session.may_send(broker, ticket):
                 decided, action = decide(record, replace(ctx, turned_away=True))
@@ -201,9 +201,9 @@ class _Run:
             self._gate_session.admit_next(broker.key)
         return decided, action
 
-    def _holds_claim(self, record: Resource) -> bool:
+    def _keeps_claim(self, record: Resource, decided: Resource) -> bool:
         """Whether this worker already holds the claim: the gate admitted it, and then a write only seemed to fail."""
-        return record.lease == self._invocation.lease
+        return record.lease == self._invocation.lease and decided is record
 
     def _missed_cascade(self, before: _Loaded, after: _Loaded) -> bool:
         """Whether a cascade began while this worker held the lease.

@@ -19,7 +19,7 @@ from osb_platform.model.operation import Addressed, Effect, Erase, Mutation, Ope
 from osb_platform.model.reasons import Reason
 from osb_platform.model.record import Condition
 from osb_platform.model.resource import Binding, Instance, Intents, Link, Obstacle, Resource
-from osb_platform.protocol.exchanges import NoAnswer
+from osb_platform.protocol.exchanges import NoAnswer, NotSent
 
 _TIME_TO_STORE = 45
 """The seconds that an invocation reserves, beyond the request timeout, to store credentials and commit."""
@@ -27,6 +27,8 @@ _NEEDS_NO_CLAIM = (Effect.POLL, Effect.PREPARE)
 """Reads that two workers may safely both make. They take no lease, which saves a write."""
 _AT_THE_GATE = (Obstacle.PAUSE, Obstacle.URL, Obstacle.DOWN, Obstacle.SATURATED)
 _DIED = Condition(Reason.BROKER_TIMEOUT, "The worker stopped before it could record the answer.")
+_URL_CHANGED = Condition(Reason.CATALOG_MISMATCH, "The broker's URL changed just before the request was to be sent.")
+_READER_REMOVED = Condition(Reason.WAITING_FOR_OPERATION, "A reader that was removed is revoked first.")
 
 Decision = tuple[Resource, Action]
 AnyRules = Rules[Resource, Operation]
@@ -34,6 +36,7 @@ AnyRules = Rules[Resource, Operation]
 
 def decide(record: Resource, ctx: ReconcileContext) -> Decision:
     """Return the updated record and its next action. The caller must commit the record before it acts."""
+    record = _withdraw_outdated_claim(record, ctx)
     if leased := _action_under_lease(record, ctx):
         return record, leased
     record = _recover_from_dead_worker(record, ctx)
@@ -45,6 +48,23 @@ def decide(record: Resource, ctx: ReconcileContext) -> Decision:
     record = _unpark(record)
     record = status.describe(record, ctx)
     return record, _sleep_if_at_gate(record, action, ctx)
+
+
+def _withdraw_outdated_claim(record: Resource, ctx: ReconcileContext) -> Resource:
+    """Give up this worker's own claim if something else must now come first.
+
+    If the write of a claim seems to fail, the worker reads the record and its broker again. It then finds its own
+    claim, together with whatever users have changed in between.
+    """
+    op, lease = record.operation, record.lease
+    if not (op and op.effect and lease and lease.holder == ctx.lease.holder):
+        return record
+    if _needs_verified_url(op.effect, ctx):
+        return apply(record, Act(op.effect, op), NotSent(_URL_CHANGED), ctx)
+    is_revoking = op.effect is Effect.SET_READERS
+    if isinstance(record, Binding) and not is_revoking and _must_revoke_readers(record, op, ctx.now):
+        return apply(record, Act(op.effect, op), NotSent(_READER_REMOVED), ctx)
+    return record
 
 
 def _action_under_lease(record: Resource, ctx: ReconcileContext) -> Act | Leased | None:
@@ -209,11 +229,15 @@ def _wait_until_due(rules: AnyRules, effect: Effect) -> Decision | None:
 
 def _park_if_gate_is_closed(rules: AnyRules, effect: Effect) -> Decision | None:
     """Send nothing to a broker's unverified URL, and start nothing new during a pause."""
-    if effect.asks_broker and not rules.ctx.url_verified:
+    if _needs_verified_url(effect, rules.ctx):
         return queueing.park(rules, effect, Obstacle.URL), Blocked()
     if rules.ctx.paused and rules.op.idle and rules.pausable and effect is not Effect.AUDIT:
         return queueing.park(rules, effect, Obstacle.PAUSE), Blocked()
     return None
+
+
+def _needs_verified_url(effect: Effect, ctx: ReconcileContext) -> bool:
+    return effect.asks_broker and not ctx.url_verified
 
 
 def _wait_for_instance_or_lock(rules: AnyRules, effect: Effect) -> Decision | None:
