@@ -4,6 +4,8 @@ import json
 import math
 from datetime import UTC, datetime
 
+from osb_platform.model.names import Key, Kind
+from osb_platform.store.records import item_key
 from osb_platform.store.upgrades import Upgrades
 from tests.simulation.cloud import PREFIX
 from tests.simulation.world import ALICE, NAMESPACE, World
@@ -41,6 +43,21 @@ class Stage(World):
         while not condition():
             assert self.clock.time < end
             self.run(0.25)
+
+    def edit_behind_next_claim(self, binding, path, **spec):
+        """The next claim on the binding is stored, but its write seems to fail. Meanwhile a user edits `path`."""
+        happens, key = self.happens, Key(Kind.BINDING, NAMESPACE, binding)
+
+        def edit_and_lose_the_answer(fault):
+            is_its_worker = fault == "store_error" and self.clock.task.key == key
+            if not (is_its_worker and '"holder"' in self.table.get(item_key(key)).body):
+                return happens(fault)
+            self.happens = happens
+            self.clock.spawn("user", lambda: self.call("PATCH", path, {"spec": spec}))
+            self.clock.sleep(0.5)
+            return True
+
+        self.happens = edit_and_lose_the_answer
 
     def ok(self, method, path, body=None, caller=ALICE):
         status, view = self.call(method, path, body, caller)

@@ -2,7 +2,6 @@
 
 import pytest
 
-from osb_platform.model.names import Key, Kind
 from tests.core.crowds import status
 from tests.core.stage import HOUR, Handle
 from tests.support.broker import Broker, Hang, Reply
@@ -31,18 +30,8 @@ def test_a_staging_copy_gets_no_delete(stage, broker, orders, staging):
 
 
 def test_a_staging_copy_gets_no_unbind_whose_claim_only_seemed_to_fail(stage, broker, orders, staging):
-    app, claims, happens = stage.binding().create(), [], stage.happens
-    app_key = Key(Kind.BINDING, "shop", "app")
-    stage.observers.append(lambda changes: claims.extend(new for _, new in changes if new and "holder" in new.body))
-
-    def change_the_url_and_lose_the_answer(fault):
-        if not (fault == "store_error" and claims and stage.clock.task.key == app_key):
-            return happens(fault)
-        stage.happens = happens
-        stage.ok("PATCH", "/brokers/main", {"spec": {"url": STAGING}})
-        return True
-
-    stage.happens = change_the_url_and_lose_the_answer
+    app = stage.binding().create()
+    stage.edit_behind_next_claim("app", "/brokers/main", url=STAGING)
     orders.delete("?cascade=true")
     stage.run(60)
     assert (staging.mutations, app.state) == ([], ("Deleting", "CatalogMismatch"))

@@ -233,16 +233,9 @@ def test_no_new_credentials_are_stored_until_it_is_out(stage, broker):
 
 
 def test_a_reader_that_is_removed_while_a_claim_seems_to_fail_is_revoked_before_the_bind(stage, broker):
-    app, happens, readers_at_bind = bound(stage, readers=[A]), stage.happens, []
-
-    def remove_the_reader_and_lose_the_answer(fault):
-        if not (fault == "store_error" and '"holder"' in stage.table.partitions["Binding#shop"]["app"].body):
-            return happens(fault)
-        stage.happens = happens
-        stage.ok("PATCH", "bindings/app", {"spec": {"readers": []}})
-        return True
-
-    name, stage.happens = app.secret_name, remove_the_reader_and_lose_the_answer
+    app, readers_at_bind = bound(stage, readers=[A]), []
+    name = app.secret_name
+    stage.edit_behind_next_claim("app", "bindings/app", readers=[])
     broker.script("bind", lambda _: readers_at_bind.append(stage.vault.readers(name)))
     app.post("rotate")
     stage.run(30)

@@ -9,6 +9,7 @@ from osb_platform.engine.gate_session import GateSession
 from osb_platform.engine.invocation import Invocation
 from osb_platform.engine.redaction_sources import RedactionSources
 from osb_platform.engine.spot_checks import SpotChecks
+from osb_platform.lifecycle import decide
 from osb_platform.lifecycle.edits import cascade, intents, timers
 from osb_platform.lifecycle.gate import queueing
 from osb_platform.lifecycle.operations import drift, retiring, roster, update
@@ -125,6 +126,10 @@ def without_the_daily_look_at_the_secret(patch):
 
 def without_the_check_of_a_new_url(patch):
     patch.setattr(SpotChecks, "mismatch", lambda *_: None)
+
+
+def without_withdrawing_a_claim(patch):
+    patch.setattr(decide, "_withdraw_outdated_claim", lambda record, _: record)
 
 
 def without_the_last_check_before_sending(patch):

@@ -167,6 +167,24 @@ def url_changes_to_an_unrelated_broker(stage):
     stage.configure(url="https://broker.example")
 
 
+@noticed(removals.without_withdrawing_a_claim, "went to another broker")
+def url_changes_while_a_claim_seems_to_fail(stage):
+    orders = stage.instance().create()
+    stage.binding().create()
+    stage.edit_behind_next_claim("app", "/brokers/main", url="https://unrelated.example")
+    orders.delete("?cascade=true")
+    stage.run(30)
+    stage.configure(url="https://broker.example")
+
+
+@noticed(removals.without_withdrawing_a_claim, "while a removed reader is admitted")
+def reader_is_removed_while_a_claim_seems_to_fail(stage):
+    stage.instance().create()
+    app = stage.binding().create(readers=[ROLE], rotation={"overlapSeconds": 60})
+    stage.edit_behind_next_claim("app", "bindings/app", readers=[])
+    app.post("rotate")
+
+
 @noticed(removals.without_the_last_check_before_sending, "not bindable is bound")
 def plan_changes_while_a_binding_waits(stage):
     orders = stage.instance().create()
