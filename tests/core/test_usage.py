@@ -264,6 +264,16 @@ def test_a_damaged_instance_still_counts(stage):
     stage.refused(409, *large("second"))
 
 
+def test_a_damaged_instance_that_is_in_no_count_may_be_the_one_that_fills_a_quota(stage):
+    stage.ok("PUT", POLICY, {"maxInstancesByPlan": {"db/large": 1}})
+    stage.instance(plan="large").create()
+    damage(stage, "Instance#shop", "orders")
+    damage(stage, *stage.table.query("Count#Plans").items[0].key)
+    assert "the quota of db/large may be full" in stage.refused(500, *large("second"))
+    stage.ok("PUT", POLICY, {"maxInstancesByPlan": {"db/large": 2}})
+    stage.ok(*large("second"))
+
+
 def test_a_quota_follows_a_plan_that_is_renamed(stage):
     stage.instance(plan="large").create()
     stage.offer(offering("db", [{"name": "small"}, {"name": "huge", "id": "db-large-id"}]))

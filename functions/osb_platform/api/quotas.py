@@ -114,7 +114,12 @@ def admit_to_plan(api: Api, namespace: str, plan: Plan, policy: Policy, moving: 
     held = census.plans_of(PlanUse.of(moving)) if moving else []
     for glob, most in quotas.items():
         counted = census.matching(glob)
-        if counted.total() >= most and not any(globs.matches(glob, each) for each in held):
+        if any(globs.matches(glob, each) for each in held):
+            continue
+        if counted.total() >= most:
             detail = _refusal(namespace, counted.total(), most, glob) + _recovering(counted)
             raise ProblemError(ProblemCode.QUOTA_EXCEEDED, detail)
+        if counted.total() + census.unreadable.total() >= most:
+            detail = f"the quota of {glob} may be full, and cannot be checked: {next(iter(census.unreadable))}"
+            raise ProblemError(ProblemCode.UNREADABLE_ITEM, detail)
     return [Put(Item(turnstile, "", api.runtime.random_id()), seen.stamp if seen else Expect.ABSENT)]
