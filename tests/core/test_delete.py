@@ -358,6 +358,16 @@ def test_a_deprovision_waits_for_an_update_that_may_land_late_but_its_unbinds_do
     assert orders.gone
 
 
+def test_a_deprovision_no_longer_says_that_it_waits_once_it_is_sent(stage, broker, orders):
+    broker.script("update", Reply(504), Reply(400))
+    orders.edit(plan="large")
+    stage.run(10)
+    broker.script("deprovision", Hang())
+    orders.delete()
+    stage.until(lambda: broker.seen("deprovision"))
+    assert orders.state == ("Deleting", "Requesting")
+
+
 def test_an_abandon_does_not_wait_for_an_update_that_may_land_late(stage, broker, orders):
     broker.script("update", Reply(504), Reply(400))
     orders.edit(plan="large")
