@@ -308,6 +308,9 @@ def test_a_deleted_value_that_was_left_at_the_broker_stays_private_until_it_is_s
     assert not [item.key for item in stage.table.items() if "the-old-one" in item.body]
 
     stage.input("keys", {"token": "the-new-one", "region": "south"})
+    broker.script("update", Reply(400, {"description": "Cannot change the token from the-old-one"}))
+    assert "withheld" in it.post("retry").status.message
+    assert not [item.key for item in stage.table.items() if "the-old-one" in item.body]
     assert it.post("retry").ready
     broker.script("update", Reply(400, {"description": "No way back"}))
     assert "No way back" in it.edit(plan="small").status.message

@@ -154,7 +154,7 @@ def without_withholding_until_a_secret_is_replaced(patch):
 
 
 def without_withholding_for_a_value_left_at_the_broker(patch):
-    patch.setattr(redaction_sources, "_is_left_at_broker", lambda *_: False)
+    patch.setattr(redaction_sources, "_has_any", lambda *_: False)
 
 
 def without_waiting_for_a_late_update_before_a_deprovision(patch):
