@@ -242,6 +242,25 @@ def test_a_reader_that_is_removed_while_a_claim_seems_to_fail_is_revoked_before_
     assert (readers_at_bind, app.works) == ([[]], True)
 
 
+def test_an_unbind_that_gives_way_to_a_removed_reader_is_not_a_failed_revocation(stage, broker):
+    app = bound(stage, readers=[A]).post("rotate")
+    stage.edit_behind_next_claim("app", "bindings/app", readers=[])
+    app.post("retire")
+    stage.run(30)
+    assert (app.view.spec.readers, len(broker.seen("unbind")), app.state) == ([], 1, ("Ready", "Ready"))
+    assert "RevocationFailed" not in stage.announced("app")
+
+
+def test_a_bind_that_gives_way_to_a_removed_reader_keeps_its_last_attempt(stage, broker):
+    stage.configure(operationTimeoutSeconds=60)
+    app = bound(stage, readers=[A])
+    broker.script("bind", Reply(429, headers={"Retry-After": "60"}))
+    app.post("rotate")
+    stage.edit_behind_next_claim("app", "bindings/app", readers=[])
+    stage.run(63)
+    assert (app.view.spec.readers, len(broker.seen("bind")), app.state) == ([], 3, ("Ready", "Ready"))
+
+
 def test_a_message_is_withheld_once_a_secret_that_it_might_quote_is_gone(stage, broker):
     stage.input("keys", {"password": "xk9-Q2.zz"})
     broker.slow("provision")

@@ -19,7 +19,7 @@ from osb_platform.model.operation import Addressed, Effect, Erase, Mutation, Ope
 from osb_platform.model.reasons import Reason
 from osb_platform.model.record import Condition
 from osb_platform.model.resource import Binding, Instance, Intents, Link, Obstacle, Resource
-from osb_platform.protocol.exchanges import NoAnswer, NotSent
+from osb_platform.protocol.exchanges import NoAnswer
 
 _TIME_TO_STORE = 45
 """The seconds that an invocation reserves, beyond the request timeout, to store credentials and commit."""
@@ -27,8 +27,6 @@ _NEEDS_NO_CLAIM = (Effect.POLL, Effect.PREPARE)
 """Reads that two workers may safely both make. They take no lease, which saves a write."""
 _AT_THE_GATE = (Obstacle.PAUSE, Obstacle.URL, Obstacle.DOWN, Obstacle.SATURATED)
 _DIED = Condition(Reason.BROKER_TIMEOUT, "The worker stopped before it could record the answer.")
-_URL_CHANGED = Condition(Reason.CATALOG_MISMATCH, "The broker's URL changed just before the request was to be sent.")
-_READER_REMOVED = Condition(Reason.WAITING_FOR_OPERATION, "A reader that was removed is revoked first.")
 
 Decision = tuple[Resource, Action]
 AnyRules = Rules[Resource, Operation]
@@ -54,17 +52,18 @@ def _withdraw_outdated_claim(record: Resource, ctx: ReconcileContext) -> Resourc
     """Give up this worker's own claim if something else must now come first.
 
     If the write of a claim seems to fail, the worker reads the record and its broker again. It then finds its own
-    claim, together with whatever users have changed in between.
+    claim, together with whatever users have changed in between. Nothing was sent, so the claim is not a failed attempt.
     """
     op, lease = record.operation, record.lease
     if not (op and op.effect and lease and lease.holder == ctx.lease.holder):
         return record
-    if _needs_verified_url(op.effect, ctx):
-        return apply(record, Act(op.effect, op), NotSent(_URL_CHANGED), ctx)
     is_revoking = op.effect is Effect.SET_READERS
-    if isinstance(record, Binding) and not is_revoking and _must_revoke_readers(record, op, ctx.now):
-        return apply(record, Act(op.effect, op), NotSent(_READER_REMOVED), ctx)
-    return record
+    revokes_first = isinstance(record, Binding) and not is_revoking and _must_revoke_readers(record, op, ctx.now)
+    if not (revokes_first or _needs_verified_url(op.effect, ctx)):
+        return record
+    if isinstance(op, Mutation) and op.effect.mutates:
+        op = replace(op, attempts=op.attempts - 1)
+    return replace(record, operation=replace(op, effect=None, claims=op.claims + 1), lease=None)
 
 
 def _action_under_lease(record: Resource, ctx: ReconcileContext) -> Act | Leased | None:
