@@ -4,7 +4,7 @@ import pytest
 
 from tests.core.stage import DAY, HOUR
 from tests.simulation.world import Unreachable
-from tests.support.broker import BUSY, Drop, Hang, Reply
+from tests.support.broker import BUSY, Drop, Hang, Reply, offering
 
 
 @pytest.mark.parametrize("reply", [Reply(200, b"OK", lands=True), Reply(410, b"", lands=True), Reply(404, lands=True)])
@@ -366,6 +366,16 @@ def test_a_deprovision_no_longer_says_that_it_waits_once_it_is_sent(stage, broke
     orders.delete()
     stage.until(lambda: broker.seen("deprovision"))
     assert orders.state == ("Deleting", "Requesting")
+
+
+def test_an_upgrade_no_longer_says_that_it_waits_once_it_is_sent(stage, broker, orders):
+    broker.script("update", Reply(504), Reply(400), Hang())
+    orders.edit(plan="large")
+    stage.run(10)
+    stage.offer(offering("db", [{"name": "small", "maintenance_info": {"version": "2.0.0"}}, {"name": "large"}]))
+    assert orders.post("upgrade").state == ("Updating", "WaitingForOperation")
+    stage.until(lambda: len(broker.seen("update")) == 3)
+    assert orders.state == ("Updating", "Requesting")
 
 
 def test_an_abandon_does_not_wait_for_an_update_that_may_land_late(stage, broker, orders):

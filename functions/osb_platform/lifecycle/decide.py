@@ -290,6 +290,8 @@ def _claim(rules: AnyRules, effect: Effect) -> Decision:
         op = replace(op, deadline=ctx.now + timeout)
     if isinstance(op, Mutation) and effect.mutates:
         op = replace(op, attempts=op.attempts + 1, sent_at=ctx.now)
+    if op.note and op.note.reason is Reason.WAITING_FOR_OPERATION:  # that wait is over
+        op = replace(op, note=None)
     op = replace(op, effect=effect, claims=op.claims + 1)
     return replace(rules.claimed(effect), operation=op, lease=ctx.lease), Act(effect, op)
 

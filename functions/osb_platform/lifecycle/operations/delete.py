@@ -21,6 +21,10 @@ from osb_platform.protocol import exchanges, status_table
 from osb_platform.protocol.exchanges import Answer, Exchange, State
 from osb_platform.protocol.status_table import Do
 
+_UPDATE_MAY_LAND = Condition(
+    Reason.WAITING_FOR_OPERATION, "An earlier update may still be running, and could hide a failure of the deletion."
+)
+
 
 class DeleteRules(Rules[R, Delete]):
     has_deadline = False
@@ -129,7 +133,7 @@ class DeprovisionRules(_CurrentRules[Instance]):
         """
         assert record.current is not None
         op, until = super().begin(record, ctx), record.current.uncertain_update_until
-        return replace(op, next_at=until) if until > ctx.now else op
+        return replace(op, next_at=until, note=_UPDATE_MAY_LAND) if until > ctx.now else op
 
     def record_failure_details(self, exchange: Exchange) -> None:
         """Trust `instance_usable`, unless an earlier DELETE may still be running."""

@@ -28,9 +28,6 @@ _CONFIRMING = Condition(
     "A create got no answer and could still take effect, so the delete will be sent once more.",
 )
 _FINISHING = Condition(Reason.WAITING_FOR_OPERATION, "The operation under way finishes first.")
-_UPDATE_MAY_LAND = Condition(
-    Reason.WAITING_FOR_OPERATION, "An earlier update may still be running, and could hide a failure of the deletion."
-)
 _UNVERIFIED_ADOPTION = Condition(
     Reason.REQUESTING, "Adopting it as described, because the broker cannot be asked about it."
 )
@@ -151,8 +148,6 @@ def _activity(record: Resource) -> Condition:
         return Condition(reason, message.format(record.blocked_by))
     requesting = _RECORDING if record.is_user_provided else _REQUESTING
     if op := record.operation:
-        if isinstance(op, ops.Deprovision) and not op.attempts and op.next_at > op.started_at:
-            return _UPDATE_MAY_LAND
         return op.note or _BY_STEP.get(op.step.name, requesting)
     entry = retiring.upcoming(record)
     if entry and entry.cause is Cause.ROTATED:
