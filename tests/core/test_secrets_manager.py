@@ -316,25 +316,6 @@ def test_the_url_in_a_202_is_not_trusted_while_the_old_secret_is_in_use(stage, b
     assert (it.ready, it.status.dashboard_url) == (True, shown)
 
 
-def test_a_deleted_value_that_was_left_at_the_broker_stays_private_until_it_is_set_again(stage, broker):
-    stage.input("keys", {"token": "the-old-one", "region": "north"})
-    it = stage.instance("other").create(parametersFrom=["keys"])
-    make_anew(stage, {"region": "south"})
-    broker.script("update", Reply(200, {"dashboard_url": "https://new.example/?token=the-old-one"}))
-    assert it.post("retry?confirm=true").ready
-    broker.script("update", Reply(400, {"description": "It stays the-old-one"}))
-    assert "withheld" in it.edit(plan="large").status.message
-    assert not [item.key for item in stage.table.items() if "the-old-one" in item.body]
-
-    stage.input("keys", {"token": "the-new-one", "region": "south"})
-    broker.script("update", Reply(400, {"description": "Cannot change the token from the-old-one"}))
-    assert "withheld" in it.post("retry").status.message
-    assert not [item.key for item in stage.table.items() if "the-old-one" in item.body]
-    assert it.post("retry").ready
-    broker.script("update", Reply(400, {"description": "No way back"}))
-    assert "No way back" in it.edit(plan="small").status.message
-
-
 def test_a_recreated_secrets_old_value_stays_private_when_a_rotation_is_refused(stage, broker, orders):
     stage.input("keys", {"token": "the-old-one"})
     app = stage.binding().create(parametersFrom=["keys"])

@@ -19,6 +19,7 @@ from osb_platform.lifecycle.outcomes import InputsCompared, Intact
 from osb_platform.lifecycle.schedule import Act
 from osb_platform.lifecycle.secrets import secret
 from osb_platform.lifecycle.transitions import On
+from osb_platform.model.external import InputSecret
 from osb_platform.model.operation import Effect
 from osb_platform.model.reasons import Reason
 from osb_platform.model.record import Condition
@@ -154,7 +155,7 @@ def without_withholding_until_a_secret_is_replaced(patch):
 
 
 def without_withholding_for_a_value_left_at_the_broker(patch):
-    patch.setattr(redaction_sources, "_has_any", lambda *_: False)
+    patch.setattr(InputSecret, "has_any", lambda *_: False)
 
 
 def without_waiting_for_a_late_update_before_a_deprovision(patch):

@@ -19,7 +19,6 @@ _MOST_BINDINGS = 50
 If this namespace, or the others, have more bindings than this, the broker's message is withheld.
 """
 
-Paths = tuple[tuple[str, ...], ...]
 Values = list[object] | None
 """None if they cannot be read, in which case the message is withheld."""
 
@@ -97,10 +96,10 @@ class RedactionSources:
                 is_replaced = each not in sending and each.name in {other.name for other in sending}
                 if is_replaced and each.version is None:  # the request's own version stands for the latest one
                     continue
-                if _has_any(each, _left_after_request(record)):
+                if each.has_any(_left_after_request(record)):
                     yield MISSING
-                elif _has_any(each, current.forgotten if current else ()):  # the request sets those keys again
-                    yield BEING_REPLACED if record is self._record else MISSING
+                elif current and each.has_any(current.forgotten):  # the request sets those keys again
+                    yield BEING_REPLACED if each not in sending and record is self._record else MISSING
                 elif each in in_use or _may_have_been_sent(record, each):
                     yield BEING_REPLACED if is_replaced and record is self._record else MISSING
 
@@ -124,16 +123,12 @@ def _may_have_been_sent(record: Resource, sent: InputSecret) -> bool:
     return keys is None or not set(keys).isdisjoint(sent.keys or ())
 
 
-def _left_after_request(record: Resource) -> Paths:
+def _left_after_request(record: Resource) -> tuple[tuple[str, ...], ...]:
     """Return the parameters that the broker keeps although the user removed them, because they could not be unset."""
     op, current = record.operation, record.current
     if isinstance(op, Update) and op.forgotten is not None:
         return op.forgotten
     return current.forgotten if current else ()
-
-
-def _has_any(secret: InputSecret, paths: Paths) -> bool:
-    return any(path[0] in (secret.keys or ()) for path in paths)
 
 
 def _parameters_of(record: Resource) -> Iterator[Private]:

@@ -49,6 +49,10 @@ class InputSecret(Frozen):
     Empty if the version is gone and a user has confirmed that the secret's present values count as applied.
     """
 
+    def has_any(self, paths: tuple[tuple[str, ...], ...]) -> bool:
+        """Whether this version supplied any of the parameters."""
+        return any(path[0] in (self.keys or ()) for path in paths)
+
 
 class InputDrift(Frozen, kw_only=True):
     """The secrets of `parametersFrom` that a check found to differ from the applied versions."""

@@ -131,7 +131,7 @@ class CreateRules(Rules[R, C]):
         return outcomes.Invalid(condition) if (condition := self.precondition_failure()) else None
 
     def claimed(self, effect: Effect) -> R:
-        return requests.with_sent_inputs(self.record, self.op.request)
+        return requests.with_sent_inputs(self.record, self.op.request.inputs)
 
     def _interrupt_at(self) -> float | None:
         asked = self.record.deletion is not None and self.record.deletion.interrupt

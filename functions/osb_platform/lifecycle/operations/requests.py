@@ -27,10 +27,16 @@ _SENT_INPUTS = 32
 """How many sent input secrets a record remembers. Each costs a read of Secrets Manager when a message is redacted."""
 
 
-def with_sent_inputs(record: R, request: FrozenRequest) -> R:
-    """Remember the request's input secrets. Whatever the outcome, the broker may have seen them and may quote them."""
-    earlier = (each for each in record.sent_inputs if each not in request.inputs)
-    return replace(record, sent_inputs=(*earlier, *request.inputs)[-_SENT_INPUTS:])
+def with_sent_inputs(record: R, inputs: tuple[InputSecret, ...]) -> R:
+    """Remember a request's input secrets. Whatever the outcome, the broker may have seen them and may quote them.
+
+    The oldest make room, but half of the places are reserved for secrets whose values were left at the broker.
+    """
+    earlier = [each for each in record.sent_inputs if each not in inputs]
+    forgotten = record.current.forgotten if record.current else ()
+    left = [each for each in earlier if each.has_any(forgotten)][-_SENT_INPUTS // 2 :]
+    others = (*(each for each in earlier if each not in left), *inputs)
+    return replace(record, sent_inputs=(*left, *others[len(left) - _SENT_INPUTS :]))
 
 
 def parameters_digest(spec: ResourceSpec) -> str:

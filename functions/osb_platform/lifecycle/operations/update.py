@@ -141,7 +141,7 @@ class UpdateRules(Rules[Instance, Update]):
         return Condition(Reason.UPDATE_NOT_REPEATABLE, _UNREPEATABLE) if will_fail_again else None
 
     def claimed(self, effect: Effect) -> Instance:
-        return requests.with_sent_inputs(self.record, self.op.request)
+        return requests.with_sent_inputs(self.record, self.op.request.inputs)
 
     def is_obsolete(self) -> bool:
         return not (self.record.wanted or self.op.outstanding)
@@ -190,6 +190,8 @@ class UpdateRules(Rules[Instance, Update]):
         op, request, current = self.op, self.op.request, self.current
         sent, were_compared = request.body.get("parameters", {}), op.forgotten is not None
         forgotten = current.forgotten if op.forgotten is None else op.forgotten
+        if left := tuple(each for each in current.inputs if each.has_any(forgotten)):  # an adopted one was never sent
+            self.record = requests.with_sent_inputs(self.record, left)
         self.set_current(
             replace(
                 current,
