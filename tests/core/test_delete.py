@@ -277,9 +277,22 @@ def test_an_uncertain_interrupt_is_repeated_and_a_404_poll_then_starts_the_delet
     broker.script(it.deletes, Drop(lands=True))
     it.create().delete("?interrupt=true")
     assert "may have" in stage.refused(409, "POST", f"{it.path}/cancel-deletion")
-    stage.run(10)
+    stage.run(290)
+    assert not it.gone
+    stage.run(60)
     assert it.gone
-    assert it.seen() == [it.creates, it.deletes, it.deletes, "poll", it.deletes]
+    assert [verb for verb in it.seen() if verb != "poll"] == [it.creates, it.deletes, it.deletes, it.deletes]
+
+
+def test_a_create_that_the_broker_does_not_show_yet_is_not_taken_for_interrupted(stage, broker, it):
+    shown_at = stage.clock.time + 20
+    broker.slow(it.creates, seconds=30)
+    broker.script(it.deletes, Reply(500))
+    for verb in ("poll", it.deletes):
+        broker.always(verb, lambda _: Reply(410) if stage.clock.time < shown_at else None)
+    it.create().delete("?interrupt=true")
+    stage.run(60)
+    assert (it.gone, it.at_broker()) == (True, [])
 
 
 def test_deletion_protection(stage, it):

@@ -222,11 +222,20 @@ class CreateRules(Rules[R, C]):
                 return self.mitigate(exchanges.failed_poll(poll), again=False)
             case _ if not is_polling:
                 return self._polled_once(poll)
-            case _ if self.op.interruption.uncertain and exchanges.says(poll, 404, 410):  # our DELETE has ended it
+            case _ if self._shows_interruption(poll):
                 return self.mitigate(exchanges.explain(poll), again=False)
             case _:
                 polling.schedule_next(self, poll)
                 return self.give_up_if_exhausted()
+
+    def _shows_interruption(self, poll: Exchange) -> bool:
+        """Whether a poll shows that an interrupting DELETE, whose own answer proved nothing, has ended the create.
+
+        Soon after a broker has accepted a create, the same answer may mean that the create has not begun yet.
+        """
+        step = self.op.step
+        has_begun = isinstance(step, Poll) and self.ctx.now >= step.accepted_at + self.ctx.landing_window
+        return has_begun and self.op.interruption.uncertain and exchanges.says(poll, 404, 410)
 
     def _polled_once(self, poll: Exchange) -> R:
         """React to the single poll that follows a repeated PUT, when that poll reports no final state."""
