@@ -125,7 +125,7 @@ def _live(world):
 
 def require_clean_ending(world, auditor, users):
     """Once the faults have stopped, everything must settle, go quiet, and be deletable with nothing left behind."""
-    _settle(world, auditor)
+    _settle(world, auditor, meanwhile=users.stop_schedules)  # a cancelled deletion can bring a schedule back
     _require_secrets_repaired(world, auditor, users)
     _require_changed_inputs_noticed(world, auditor, users)
     _require_quiet(world, auditor)
@@ -243,11 +243,12 @@ def _unfinished(auditor):
     return relisting + [record.key.name for record in auditor.records.values() if _owes_work(record, auditor)]
 
 
-def _settle(world, auditor):
+def _settle(world, auditor, meanwhile=lambda: None):
     end = world.clock.time + _TIME_TO_SETTLE
     while world.running or _unfinished(auditor):
         require(world.clock.time < end, f"faults have stopped, and these do not settle: {_unfinished(auditor)}")
         world.run(120)
+        meanwhile()
     auditor.audit()
 
 

@@ -447,11 +447,15 @@ class Users:
         self._world.injected["broker's spec"] += 1
         return self._world.call("PATCH", f"/brokers/{name}", {"spec": self._draw.choice(edits)})[0]
 
-    def stop_meddling(self):
-        """A binding that rotates on a schedule never goes quiet, and nothing moves at a paused or misplaced broker."""
+    def stop_schedules(self):
+        """A binding that rotates on a schedule never goes quiet. One that is being deleted cannot be edited."""
         for record in list(self._auditor.records.values()):
-            if isinstance(record, Binding) and record.spec.rotation.every_seconds:
+            if isinstance(record, Binding) and record.spec.rotation.every_seconds and not record.deletion:
                 self._call("PATCH", record, body={"spec": {"rotation": {"everySeconds": None}}})
+
+    def stop_meddling(self):
+        """Nothing moves at a paused or misplaced broker."""
+        self.stop_schedules()
         for name, broker in self._brokers.items():
             self._world.call("PATCH", f"/brokers/{name}", {"spec": {"url": broker.url, "paused": False}})
             if self._auditor.brokers[name].verified_url not in (None, broker.url):  # there may be nothing to find
