@@ -96,7 +96,7 @@ class Go:
     def __init__(self, checkout, folder):
         self._folder, self._binary = folder, folder / "checker"
         source = shutil.copytree(checkout, folder / _GO_PACKAGE, ignore=shutil.ignore_patterns(".git"))
-        settings = _environment(GO111MODULE="off", GOPATH=str(folder), GOTOOLCHAIN="local")
+        settings = _environment(GO111MODULE="off", GOPATH=str(folder), GOTOOLCHAIN="local", CGO_ENABLED="0")
         subprocess.run(
             ["go", "test", "-vet=off", "-c", "-o", self._binary, "./test"], cwd=source, env=settings, check=True
         )
