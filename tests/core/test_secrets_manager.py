@@ -242,6 +242,17 @@ def test_a_reader_that_is_removed_while_a_claim_seems_to_fail_is_revoked_before_
     assert (readers_at_bind, app.works) == ([[]], True)
 
 
+def test_a_reader_that_is_removed_while_a_claim_seems_to_fail_is_revoked_before_the_fetch(stage, broker):
+    app, readers_at_fetch = bound(stage, readers=[A]), []
+    name = app.secret_name
+    broker.slow("bind", seconds=5)
+    app.post("rotate")
+    stage.edit_behind_next_claim("app", "bindings/app", readers=[])
+    broker.script("get_binding", lambda _: readers_at_fetch.append(stage.vault.readers(name)))
+    stage.run(30)
+    assert (readers_at_fetch, app.works) == ([[]], True)
+
+
 def test_an_unbind_that_gives_way_to_a_removed_reader_is_not_a_failed_revocation(stage, broker):
     app = bound(stage, readers=[A]).post("rotate")
     stage.edit_behind_next_claim("app", "bindings/app", readers=[])
