@@ -282,6 +282,7 @@ def test_an_uncertain_interrupt_is_repeated_and_a_404_poll_then_starts_the_delet
     stage.run(60)
     assert it.gone
     assert [verb for verb in it.seen() if verb != "poll"] == [it.creates, it.deletes, it.deletes, it.deletes]
+    assert it.seen()[-2:] == ["poll", it.deletes]
 
 
 def test_a_create_that_the_broker_does_not_show_yet_is_not_taken_for_interrupted(stage, broker, it):
