@@ -85,6 +85,10 @@ class Stage(World):
         """The time that many seconds from now, as a broker writes it."""
         return datetime.fromtimestamp(self.clock.time + seconds, UTC).isoformat()
 
+    def items_with(self, text):
+        """The keys of the table's items that contain the text."""
+        return [item.key for item in self.table.items() if text in item.body]
+
     def announced(self, name):
         return [detail_type for detail_type, detail in self.published if detail["name"] == name]
 

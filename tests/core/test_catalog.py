@@ -103,7 +103,7 @@ def test_lesser_errors_are_warnings(stage, main):
 
 def test_the_dashboard_secret_is_never_stored(stage):
     stage.offer(dashboard_client={"id": "client", "secret": "dashboard-secret"})
-    assert not any("dashboard-secret" in item.body for item in stage.table.items())
+    assert not stage.items_with("dashboard-secret")
 
 
 def test_restrictions_remove_what_they_newly_exclude(stage, broker):

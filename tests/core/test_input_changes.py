@@ -35,7 +35,7 @@ def test_the_daily_check_reports_a_change_and_sends_nothing(stage, broker, retri
     assert (status.attention_cause, status.warnings, sent(broker)) == ("InputChanged", [status.attention], [])
     assert "keys" in status.attention
     assert (orders.post("retry").status.attention, sent(broker)) == (None, [{"password": "second-marker"}])
-    assert not any("marker" in item.body for item in stage.table.items())
+    assert not stage.items_with("marker")
 
 
 @pytest.mark.parametrize("kind", ["instance", "binding"])

@@ -22,10 +22,6 @@ def it(request, stage, broker):
     return it
 
 
-def stored(stage, text):
-    return [item.key for item in stage.table.items() if text in item.body]
-
-
 def test_messages_are_withheld_until_the_parameter_is_set_again(stage, broker, it):
     broker.script("update", QUOTES_IT)
     assert "withheld" in it.edit(plan="large").status.message
@@ -33,7 +29,7 @@ def test_messages_are_withheld_until_the_parameter_is_set_again(stage, broker, i
     stage.input("keys", {"token": "the-new-one", "region": "south"})
     broker.script("update", QUOTES_IT)
     assert "withheld" in it.post("retry").status.message
-    assert not stored(stage, "the-old-one")
+    assert not stage.items_with("the-old-one")
 
     assert it.post("retry").ready
     broker.script("update", Reply(400, {"description": "No way back"}))
@@ -46,7 +42,7 @@ def test_many_later_versions_of_the_secret_do_not_end_the_withholding(stage, bro
         assert it.post("retry").ready
     broker.script("update", QUOTES_IT)
     assert "withheld" in it.edit(plan="large").status.message
-    assert not stored(stage, "the-old-one")
+    assert not stage.items_with("the-old-one")
 
 
 def test_the_new_value_stays_private_if_its_secret_is_deleted_during_the_update(stage, broker, it):
@@ -59,4 +55,4 @@ def test_the_new_value_stays_private_if_its_secret_is_deleted_during_the_update(
     broker.script("update", Reply(429, headers={"Retry-After": "290"}), delete_the_secret_and_quote_it)
     it.post("retry")
     stage.run(400)
-    assert (it.ready, stored(stage, "the-new-one")) == (True, [])
+    assert (it.ready, stage.items_with("the-new-one")) == (True, [])

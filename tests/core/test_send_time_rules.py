@@ -129,7 +129,7 @@ def test_an_adoption_takes_what_else_the_broker_tells(stage, broker):
     status = stage.instance().adopt("old", spec=spec).status
     assert (status.dashboard_url, status.maintenance_version) == ("https://db.example/1", "1.4.0")
     assert status.warnings == ["At the adoption, the broker had other values than the spec for gb."]
-    assert not any("hunter-22" in item.body for item in stage.table.items())
+    assert not stage.items_with("hunter-22")
 
 
 def test_an_adoption_that_cannot_be_verified_says_so(stage, broker):

@@ -138,7 +138,7 @@ def test_credentials_in_a_broken_answer_are_not_quoted(stage, broker, orders, re
     broker.always("bind", reply)
     stage.binding().create()
     stage.run(DAY)
-    assert not any("marker-1" in item.body for item in stage.table.items())
+    assert not stage.items_with("marker-1")
 
 
 def test_fetched_credentials_and_those_of_predecessors_are_redacted_too(stage, broker, orders):

@@ -128,7 +128,7 @@ def test_only_the_worker_sees_a_key_leave_a_secret(stage, broker, how):
     assert "admin, token cannot be unset" in orders.status.message
     assert orders.post("retry?confirm=true").ready
     assert "admin, token" in orders.status.warnings[0]
-    assert not any("hidden-name" in item.body for item in stage.table.items())
+    assert not stage.items_with("hidden-name")
     stage.input("keys" if how == "edited" else "other", {})
     assert orders.post("retry").state == ("Failed", "CannotUnset")
 

@@ -38,7 +38,7 @@ def test_its_bindings_hold_its_parameters_and_no_broker_is_asked(stage, broker, 
     )
     stage.run(2 * DAY)
     assert [(it.ready, it.status.drift, it.status.warnings) for it in (legacy, *apps)] == [(True, None, [])] * 3
-    assert not any("marker" in item.body for item in stage.table.items())
+    assert not stage.items_with("marker")
     legacy.delete("?cascade=true")
     assert (legacy.gone, [request.verb for request in broker.requests]) == (True, ["catalog"])
     assert "nothing was revoked" in apps[0].history[-1].message
