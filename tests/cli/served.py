@@ -11,6 +11,8 @@ from tests.core.stage import Stage
 from tests.simulation.cloud import PREFIX
 
 _LONGEST_TEST = 6 * 3600
+_THREAD = ThreadPoolExecutor(1)
+"""All stages share it, because greenlet searches the whole heap each time that one of its threads ends."""
 
 
 def use_clock(monkeypatch, sleep, now):
@@ -28,7 +30,6 @@ class ServedStage:
     """The stage's greenlets belong to one thread, so everything that runs it goes through that thread."""
 
     def __init__(self):
-        self._thread = ThreadPoolExecutor(1)
         self._stage = self._do(lambda: Stage(services=catalog()))
         self._gateway = Gateway(self._stage)
         self._slept = 0
@@ -42,7 +43,6 @@ class ServedStage:
 
     def __exit__(self, *details):
         self._do(self._stage.__exit__, *details)
-        self._thread.shutdown()
 
     def now(self):
         return self._stage.clock.time
@@ -89,4 +89,4 @@ class ServedStage:
         return 200, {}
 
     def _do(self, function, *arguments):
-        return self._thread.submit(function, *arguments).result()
+        return _THREAD.submit(function, *arguments).result()
