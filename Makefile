@@ -39,8 +39,9 @@ scenarios: install
 	$(NICE) $(BIN)/python -m slipcover --branch --source functions/osb_platform/lifecycle --skip-covered --fail-under 100 \
 		-m pytest --quiet tests/core --ignore $(RANDOM_INPUT)
 
+# At the other parts' priority, this part would finish last, with one core idle.
 commands: install
-	$(NICE) $(PYTEST) tests/cli
+	nice -n 12 $(PYTEST) tests/cli
 
 pages: install
 	$(NICE) $(PYTEST) tests/console
@@ -110,10 +111,13 @@ clean:
 # `pip install .` into the same folder replaces the link to this tree with a copy, which the tests must not run on.
 LINKED := $(wildcard .venv/lib/*/site-packages/*osb_platform*.pth)
 
+# The pinned pip is installed first, because it reads the index much faster than the one that comes with Python.
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --no-deps
 $(PYTHON_READY): pyproject.toml requirements.txt $(if $(LINKED),,relink)
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("This needs Python 3.11 or later: make PYTHON=python3.13")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --no-deps --requirement requirements.txt --editable .
+	$(PIP_INSTALL) --constraint requirements.txt pip
+	$(PIP_INSTALL) --requirement requirements.txt --editable .
 	touch $@
 
 $(NODE_READY): package.json
