@@ -8,8 +8,7 @@ from osb_infra.app import add_stack
 
 
 def main() -> None:
-    # The CDK's template validator takes seconds to load. It still checks this stack when it is deployed to AWS.
-    app = App(analytics_reporting=False, builtin_cloud_formation_validation=False)
+    app = App(analytics_reporting=False)
     stack = add_stack(app)
     api_and_stage = Fn.select(5, Fn.split(":", stack.platform.api_arn))
     stack.outputs["ApiUrl"].value = f"{os.environ['AWS_ENDPOINT_URL']}/restapis/{api_and_stage}/_user_request_"

@@ -63,7 +63,9 @@ def sealed_environment(emulator: Emulator) -> dict[str, str]:
     """Build a child's environment from an allowlist, so that it inherits none of the user's profiles, keys, roles or
     proxies.
     """
-    return {name: os.environ[name] for name in _INHERITED if name in os.environ} | aws_settings(emulator)
+    inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    # The CDK's template validator takes seconds to load. It still checks each stack that is deployed to AWS.
+    return inherited | aws_settings(emulator) | {"CDK_VALIDATION": "false"}
 
 
 @contextmanager
