@@ -23,6 +23,8 @@ install: $(PYTHON_READY) $(NODE_READY)
 test: install
 	$(MAKE) --jobs --no-print-directory journeys upgrade scenarios commands pages stacks offerings histories lint
 NICE := nice -n 15
+# For the two parts with the most computing, which would otherwise finish last while a core is idle.
+LESS_NICE := nice -n 12
 PYTEST := $(BIN)/pytest --quiet
 
 # The journeys share one emulator. The upgrade needs its own, which an earlier release deploys.
@@ -36,12 +38,11 @@ upgrade: install
 # The scenarios in tests/core must reach every branch of the lifecycle, with no help from tests that draw random input.
 RANDOM_INPUT := tests/core/test_properties.py
 scenarios: install
-	$(NICE) $(BIN)/python -m slipcover --branch --source functions/osb_platform/lifecycle --skip-covered --fail-under 100 \
+	$(LESS_NICE) $(BIN)/python -m slipcover --branch --source functions/osb_platform/lifecycle --skip-covered --fail-under 100 \
 		-m pytest --quiet tests/core --ignore $(RANDOM_INPUT)
 
-# At the other parts' priority, this part would finish last, with one core idle.
 commands: install
-	nice -n 12 $(PYTEST) tests/cli
+	$(LESS_NICE) $(PYTEST) tests/cli
 
 pages: install
 	$(NICE) $(PYTEST) tests/console
