@@ -92,6 +92,7 @@ def test_a_stored_spec_stays_readable_when_the_api_would_refuse_it(stage, orders
     assert orders.delete().gone
 
 
+@pytest.mark.slow
 def test_the_largest_record_fits_the_table_and_is_carried_to_the_end(stage, broker):
     def largest(letter):
         return {"text": letter * ((limits.PARAMETERS - 20) // len(letter.encode()))}

@@ -314,6 +314,7 @@ def test_an_outage_of_the_platform_past_the_deadline_does_not_cost_a_finished_cr
     assert it.works
 
 
+@pytest.mark.slow
 def test_a_seven_day_operation_hands_over_long_before_the_history_limit(stage, broker, it):
     broker.slow(it.creates, seconds=7 * DAY - HOUR)
     it.create()

@@ -48,6 +48,7 @@ def test_with_a_broker_that_obeys(cli, shell, leaked):
     require_dead(cli, shell, leaked, unbound=2)
 
 
+@pytest.mark.slow
 def test_with_a_broker_that_refuses_and_then_recovers(cli, shell, leaked):
     cli.broker.always("unbind", Reply(400, {"description": "It has open sessions"}))
     for shown in (shell(REVOKE, exit_code=1), shell(READ_THE_REFUSAL), shell(SEND_AGAIN, exit_code=1)):
@@ -58,6 +59,7 @@ def test_with_a_broker_that_refuses_and_then_recovers(cli, shell, leaked):
     require_dead(cli, shell, leaked, unbound=1)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not (shutil.which("aws") and shutil.which("jq")), reason="needs the AWS CLI and jq")
 def test_who_read_it(cli, shell, leaked, tmp_path):
     """The emulator accepts `lookup-events` and records nothing, so the filter is also given records written here."""
