@@ -26,7 +26,7 @@ def at_broker(cli, kind, name):
 
 
 def in_table(served, text):
-    return served.direct(lambda stage: any(text in item.body for item in stage.table.items()))
+    return served.direct(lambda stage: stage.items_with(text))
 
 
 def test_set_rewrites_what_needs_no_broker_and_names_the_rest(cli, login):
