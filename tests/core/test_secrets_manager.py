@@ -232,20 +232,25 @@ def test_no_new_credentials_are_stored_until_it_is_out(stage, broker):
     assert (app.works, app.secret != old, stage.vault.readers(app.secret_name)) == (True, True, [])
 
 
-@pytest.mark.parametrize("verb", ["bind", "get_binding"])
-def test_a_reader_that_is_removed_while_a_claim_seems_to_fail_is_revoked_before_the_request(stage, broker, verb):
-    app, readers_at_request = bound(stage, readers=[A]), []
+def test_a_reader_that_is_removed_while_a_claim_seems_to_fail_is_revoked_before_the_bind(stage, broker):
+    app, readers_at_bind = bound(stage, readers=[A]), []
     name = app.secret_name
-    broker.script(verb, lambda _: readers_at_request.append(stage.vault.readers(name)))
-    if verb == "bind":
-        stage.edit_behind_next_claim("app", "bindings/app", readers=[])
-        app.post("rotate")
-    else:
-        broker.slow("bind", seconds=5)
-        app.post("rotate")
-        stage.edit_behind_next_claim("app", "bindings/app", readers=[])
+    stage.edit_behind_next_claim("app", "bindings/app", readers=[])
+    broker.script("bind", lambda _: readers_at_bind.append(stage.vault.readers(name)))
+    app.post("rotate")
     stage.run(30)
-    assert (readers_at_request, app.works) == ([[]], True)
+    assert (readers_at_bind, app.works) == ([[]], True)
+
+
+def test_a_reader_that_is_removed_while_a_claim_seems_to_fail_is_revoked_before_the_fetch(stage, broker):
+    app, readers_at_fetch = bound(stage, readers=[A]), []
+    name = app.secret_name
+    broker.slow("bind", seconds=5)
+    app.post("rotate")
+    stage.edit_behind_next_claim("app", "bindings/app", readers=[])
+    broker.script("get_binding", lambda _: readers_at_fetch.append(stage.vault.readers(name)))
+    stage.run(30)
+    assert (readers_at_fetch, app.works) == ([[]], True)
 
 
 def test_an_unbind_that_gives_way_to_a_removed_reader_is_not_a_failed_revocation(stage, broker):
